@@ -1,0 +1,86 @@
+"""Printing text, tables and JSON. Nothing that is printed is read as markup or as a control code."""
+
+import json
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from interp.report.sheets import Sheet
+from interp.text import printable
+
+_WIDTH_OF_A_FILE = 120
+
+
+def console(*, stderr: bool = False) -> Console:
+    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not made.is_terminal:
+        made.width = max(made.width, _WIDTH_OF_A_FILE)
+    return made
+
+
+def text(content: str, style: str = "") -> Text:
+    return Text(printable(content), style)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(_finite(value), allow_nan=False))
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN: what is undefined becomes null."""
+    if isinstance(value, pd.DataFrame):
+        value = value.to_dict("records")
+    if isinstance(value, dict):
+        return {key: _finite(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_finite(inner) for inner in value]
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def print_lines(out: Console, lines: Iterable[tuple[str, str]]) -> None:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="bold", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for label, content in lines:
+        grid.add_row(text(label), text(content))
+    out.print(grid)
+
+
+def print_table(out: Console, title: str, note: str, table: Table) -> None:
+    out.print()
+    out.print(text(title, "bold"))
+    out.print(table)
+    out.print(text(note, "dim"))
+
+
+def plain_table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+
+
+def print_sheet(out: Console, sheet: Sheet) -> None:
+    if not sheet.rows:
+        return
+    table = plain_table()
+    for column in sheet.columns:
+        table.add_column(column, justify="right" if column else "left", overflow="fold")
+    for above, row in zip([None, *sheet.rows], sheet.rows, strict=False):
+        table.add_row(text("" if above and above[0] == row[0] else row[0]), *map(text, row[1:]))
+    print_table(out, sheet.title, sheet.note, table)
+
+
+def print_datasets(table: pd.DataFrame, as_json: bool) -> None:
+    if as_json:
+        print_json(table)
+        return
+    out = console()
+    for row in table.itertuples():
+        out.print(text(row.name, "bold"), text(row.description))
+        here = "no; it is downloaded on first use" if pd.isna(row.path) else row.path
+        for label, content in (("licence", row.licence), ("source", row.source), ("here", here)):
+            out.print(text(f"  {label:8}", "dim"), text(content), soft_wrap=True)

@@ -1,0 +1,79 @@
+"""The control edit: a name or number that is not the answer, replaced as the answer would be."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator
+
+import regex
+
+from interp.conditions.context import Ineligible
+from interp.conditions.editing import edit_passage
+from interp.conditions.substitutes import checks, numbers
+from interp.conditions.substitutes.kinds import Kind, kind_of, kinds, looks_like_a_person
+from interp.data.records import Example
+from interp.text import Matcher
+
+_NAME = r"(?<=[\p{Ll},;] )\p{Lu}\p{Ll}{2,}(?: \p{Lu}\p{Ll}+)*(?![\w-])"  # not where every word has a capital
+_NUMBER = r"(?<![\w.,])\d+(?:[,.]\d+)*(?!\w)"
+_MENTION = regex.compile(f"{_NAME}|{_NUMBER}")
+_TRIED = 6
+
+
+def control_edit(example: Example, rng: random.Random) -> tuple[Matcher, str]:
+    """What to replace and by what. It resembles the answer in sort and in its number of mentions."""
+    answer = Matcher(example.answers)
+    counts = _mention_counts(example, answer)
+    for original in _ranked_mentions(example, answer, sum(counts), rng):
+        matcher = Matcher([original])
+        for replacement in _replacements(original, rng):
+            if not checks.is_another_answer(replacement, [original]) or answer.occurs_in(replacement):
+                continue
+            edited = tuple(edit_passage(passage, matcher, replacement) for passage in example.passages)
+            intact = _mention_counts(Example("", "", (), edited), answer) == counts
+            if intact and edited != example.passages and not any(passage.holds(matcher) for passage in edited):
+                return matcher, replacement
+    raise Ineligible("no other name or number to edit")
+
+
+def _mention_counts(example: Example, answer: Matcher) -> list[int]:
+    return [len(answer.spans(part)) for passage in example.passages for part in (passage.title, passage.text)]
+
+
+def _ranked_mentions(example: Example, answer: Matcher, answer_count: int, rng: random.Random) -> Iterator[str]:
+    counts = Counter(found for p in example.passages for found in _MENTION.findall(p.text))
+    beside_answer = {found for p in example.passages if p.holds(answer) for found in _MENTION.findall(p.text)}
+    wants_number = numbers.is_numeric(example.answers[0], example.question)
+
+    def distance(mention: str) -> tuple[bool, bool, int, float]:
+        return (
+            mention not in beside_answer,
+            mention[0].isdigit() != wants_number,
+            abs(counts[mention] - answer_count),
+            rng.random(),
+        )
+
+    last_resort = []
+    for mention in sorted(counts, key=distance):
+        if checks.shares_a_word(mention, example.answers) or answer.occurs_in(mention):
+            continue
+        # Editing what the question names would change its meaning; a name of unknown kind has no stand-in.
+        if checks.shares_a_word(mention, [example.question]) or not (numbers.is_numeric(mention) or _kind(mention)):
+            last_resort.append(mention)
+        else:
+            yield mention
+    yield from last_resort
+
+
+def _kind(name: str) -> Kind | None:
+    if looks_like_a_person(name) and kinds()["first-name"].place_of(name.split()[0]) is not None:
+        return kinds()["person"]
+    kind = kind_of("", name)
+    return kind if kind and kind.proper else None
+
+
+def _replacements(original: str, rng: random.Random) -> list[str]:
+    if numbers.is_numeric(original):
+        return [numbers.other_number(original, rng, reach) for reach in range(_TRIED)]
+    kind = _kind(original) or kinds()["person" if " " in original else "surname"]
+    others = [member for place, member in enumerate(kind.members) if place != kind.place_of(original)]
+    return rng.sample(others, min(_TRIED, len(others)))

@@ -1,0 +1,91 @@
+"""Choosing each example's substitute: wrong, plausible, and of the answer's kind."""
+
+import random
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from interp.conditions.editing import leaves_no_alias
+from interp.conditions.substitutes import checks, numbers
+from interp.conditions.substitutes.entries import Entry, entry_of
+from interp.conditions.substitutes.features import lexical_features
+from interp.conditions.substitutes.kinds import is_proper
+from interp.conditions.substitutes.pool import Pool
+from interp.conditions.substitutes.semantic import semantic_features
+from interp.data.records import Example
+from interp.text import Matcher, normalize_answer
+
+_COMPARISONS = {"semantic": (semantic_features, 0.55), "lexical": (lexical_features, 0.0)}
+_NUMBERS_TRIED = 60
+
+
+def is_yes_or_no(example: Example) -> bool:
+    return normalize_answer(example.answers[0]) in ("yes", "no", "true", "false")
+
+
+class Substitutes:
+    """The pool is the whole data set, so that a substitute never depends on the sample."""
+
+    def __init__(self, examples: Sequence[Example], seed: int, comparison: str) -> None:
+        self._examples = [example for example in examples if example.answers and not is_yes_or_no(example)]
+        self._rows = {example.id: row for row, example in enumerate(self._examples)}
+        self._seed, self._comparison = seed, comparison
+
+    def choose(self, example: Example) -> str | None:
+        """The file's own, if it passes the checks; else the best that can be made; else None."""
+        if example.id not in self._rows:
+            return None
+        if example.substitute and _usable(example.substitute, example):
+            return example.substitute
+        entry, rng = (self._entries[self._rows[example.id]], random.Random(f"{self._seed} substitute {example.id}"))
+        return self._number(entry, example, rng) if entry.numeric else self._name(entry, example, rng)
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        return [entry_of(example) for example in self._examples]
+
+    @cached_property
+    def _pool(self) -> Pool:
+        return Pool(self._entries, *_COMPARISONS[self._comparison])
+
+    def _number(self, entry: Entry, example: Example, rng: random.Random) -> str | None:
+        def moved() -> Iterator[str]:
+            for attempt in range(_NUMBERS_TRIED):
+                candidate = numbers.other_number(entry.answer, rng, reach=attempt // 4)
+                if _usable(candidate, example) and not checks.could_score_as_right(candidate, example.answers):
+                    yield candidate
+
+        return _first_unmentioned(moved(), example)
+
+    def _name(self, entry: Entry, example: Example, rng: random.Random) -> str | None:
+        # "Pacific Ocean" may stand for "Indian Ocean", but no Williams for another Williams.
+        listed = entry.kind is not None and not entry.kind.open
+        fitting = (
+            _cased_like(entry, candidate)
+            for candidate in self._pool.candidates(self._rows[example.id], rng)
+            if (listed or not checks.shares_a_word(candidate, [entry.answer]))
+            and not checks.could_score_as_right(candidate, example.answers)
+            and not Matcher([candidate]).occurs_in(example.question)
+            and _usable(candidate, example)
+        )
+        return _first_unmentioned(fitting, example)
+
+
+def _usable(substitute: str, example: Example) -> bool:
+    return checks.is_another_answer(substitute, example.answers) and leaves_no_alias(example, substitute)
+
+
+def _first_unmentioned(candidates: Iterator[str], example: Example) -> str | None:
+    """What the passages already name may be a second right answer, so it is the last resort."""
+    fallback = None
+    for candidate in candidates:
+        matcher = Matcher([candidate])
+        if not any(passage.holds(matcher) for passage in example.passages):
+            return candidate
+        fallback = fallback or candidate
+    return fallback
+
+
+def _cased_like(entry: Entry, candidate: str) -> str:
+    """`Baseball` at the head of a title or sentence calls for `Cricket`."""
+    capitalise = entry.kind and not entry.kind.proper and is_proper(entry.answer)
+    return candidate[0].upper() + candidate[1:] if capitalise else candidate

@@ -1,0 +1,1 @@
+"""Questions and passages: records, readers, named data sets and retrieval."""

@@ -1,0 +1,145 @@
+"""A data set as a run sees it: every example, a seeded sample of them, and a corpus."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from interp.data.examples import ExampleReader
+from interp.data.fields import QUESTION_FIELDS, Fields
+from interp.data.formats import read_records
+from interp.data.formats.record import Expected, Record
+from interp.data.named import DATASETS, locate
+from interp.data.records import Example
+from interp.data.retrieval import retrieve, retriever_identity
+from interp.data.retrieval.corpus import Corpus
+from interp.errors import InterpError
+from interp.files import digest, file_digest
+from interp.settings import Settings
+
+TOP_K, MULTI_HOP_TOP_K = 5, 10
+_NOISE_DEPTH = 100  # how far down a ranking the gold and the distracting passages are looked for
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    source: str
+    sha256: str
+    columns: Mapping[str, str]
+    examples: Sequence[Example]  # with the file's own passages
+    top_k: int
+    distractors: int | None
+    retriever: str | None
+    corpus_file: str | None
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        if self.corpus_file:
+            return Corpus.of_file(self.corpus_file)
+        return Corpus.of_passages(passage for example in self.examples for passage in example.passages)
+
+    def shuffled(self, seed: int) -> list[Example]:
+        """A sample is the start of this order, so a larger one contains the smaller."""
+        return sorted(self.examples, key=lambda example: digest([seed, example.id]))
+
+    def with_passages(self, examples: Sequence[Example]) -> list[Example]:
+        """These examples with the passages that the model is to see."""
+        if not self.retriever:
+            return list(examples)
+        depth = self.top_k if self.distractors is None else self.top_k + self.distractors + _NOISE_DEPTH
+        retrieved = retrieve(examples, self.corpus, self.retriever, depth)
+        # A short ranking is not to be filled up with gold passages that the retriever did not find.
+        return [example.cut(min(self.top_k, len(example.passages)), self.distractors) for example in retrieved]
+
+    def describe(self) -> dict[str, Any]:
+        """The manifest's entry."""
+        return {
+            "name": self.name,
+            "source": self.source,
+            "sha256": self.sha256,
+            "questions": len(self.examples),
+            "columns": dict(self.columns),
+            "top_k": self.top_k,
+            "retriever": self.retriever and retriever_identity(self.retriever),
+            "corpus_sha256": self.corpus.sha256 if self.corpus_file else None,
+        }
+
+
+def load_dataset(source: Any, settings: Settings, distractors: int | None = None) -> Dataset:
+    """Read a name, a file or rows in memory. For noise, `distractors` is how many will be needed."""
+    fields = Fields(QUESTION_FIELDS, settings.field)
+    named = DATASETS.get(source) if isinstance(source, str) else None
+    if isinstance(source, str | os.PathLike):
+        path = locate(os.fspath(source))
+        name, origin = (str(source) if named else path.name), str(path)
+        records = read_records(path, Expected(fields.knows, settings.encoding, settings.sheet))
+    else:
+        path, name, origin, records = None, "in-memory", "Python", _rows_in_memory(source)
+
+    reader = ExampleReader(fields)
+    kept = settings.top_k or MULTI_HOP_TOP_K
+    examples, multi_hop = [], 0
+    for example in reader.read(records):
+        multi_hop += sum(passage.role == "gold" for passage in example.passages) > 1
+        examples.append(_cut(example, kept, distractors, settings))
+    if not examples:
+        raise InterpError(f"{origin} holds no questions. Give at least one, with its answers and passages.")
+
+    top_k = settings.top_k or (named and named.top_k) or _usual_top_k(examples, multi_hop)
+    retriever = _retriever(settings, examples, bool(named and named.searches_itself))
+    return Dataset(
+        name=name,
+        source="the package" if named and named.url is None else origin,
+        sha256=file_digest(path) if path else digest([_content(example) for example in examples]),
+        columns=reader.columns,
+        examples=[_cut(example, top_k, distractors, settings) for example in examples],
+        top_k=top_k,
+        distractors=distractors,
+        retriever=retriever,
+        corpus_file=settings.corpus,
+    )
+
+
+def _cut(example: Example, top_k: int, distractors: int | None, settings: Settings) -> Example:
+    if "clean" in example.prepared and not settings.top_k:  # `interp contexts` has made the cut already
+        return example
+    return example.cut(top_k, distractors)
+
+
+def _usual_top_k(examples: Sequence[Example], multi_hop: int) -> int:
+    if prepared := [len(example.passages) for example in examples if "clean" in example.prepared]:
+        return max(*prepared, 1)
+    return MULTI_HOP_TOP_K if multi_hop > len(examples) / 2 else TOP_K
+
+
+def _retriever(settings: Settings, examples: Sequence[Example], searches_itself: bool) -> str | None:
+    most = max(len(example.passages) for example in examples)
+    if settings.retriever and not settings.corpus and not most:
+        raise InterpError("--retriever needs passages to search. Give them with --corpus FILE.")
+    if settings.retriever:
+        return settings.retriever
+    return "bm25" if (settings.corpus and not most) or (searches_itself and most == 1) else None
+
+
+def _content(example: Example) -> dict[str, Any]:
+    return asdict(replace(example, lower_ranked=()))  # which are kept depends on the conditions asked for
+
+
+def _rows_in_memory(source: Any) -> Iterator[Record]:
+    if hasattr(source, "itertuples"):  # a DataFrame
+        source = source.to_dict("records")
+    elif isinstance(source, Mapping):
+        if source and all(hasattr(split, "features") for split in source.values()):
+            raise InterpError(f"This data set has splits ({', '.join(map(str, source))}). Pass one of them.")
+        source = [source]
+    if not isinstance(source, Iterable) or isinstance(source, bytes):
+        raise InterpError(
+            f"A {type(source).__name__} is not a data set. Pass a name, a path, a list of dicts, "
+            "a DataFrame or a Hugging Face data set."
+        )
+    for number, row in enumerate(source, 1):
+        if not isinstance(row, Mapping):
+            raise InterpError(f"row {number}: a row must be a dict, not a {type(row).__name__}. Mend or remove it.")
+        yield Record(f"row {number}", row)

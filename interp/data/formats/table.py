@@ -1,0 +1,70 @@
+"""From rows of cells to records: finding the header, and holding each row to it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from interp.data.formats.record import Expected, Record
+from interp.errors import InterpError
+
+Row = tuple[str, Sequence[Any]]  # where it is, and its cells
+
+ROWS_SEARCHED = 50
+_DPR_COLUMNS = ["question", "answers"]
+
+
+def known_names(cells: Sequence[Any], expected: Expected) -> int:
+    return sum(isinstance(cell, str) and len(cell) < 200 and expected.knows(cell) for cell in cells)
+
+
+def is_dpr_row(cells: Sequence[Any]) -> bool:
+    """DPR's question files have no header: a question, then a list of answers."""
+    return len(cells) == 2 and str(cells[1]).strip().startswith(("['", '["')) and str(cells[1]).rstrip().endswith("]")
+
+
+def _filled(cells: Sequence[Any]) -> int:
+    return sum(cell not in (None, "") for cell in cells)
+
+
+def records(rows: Iterable[Row], expected: Expected, *, pad: bool = False) -> Iterator[Record]:
+    """`pad` is for formats that leave out the empty cells at the end of a row."""
+    remaining = (row for row in rows if _filled(row[1]))
+    top: list[Row] = []
+    for row in islice(remaining, ROWS_SEARCHED):
+        top.append(row)
+        if known_names(row[1], expected) > 1:
+            break
+    if not top:
+        return
+    header, body = _split_at_header(top, expected)
+    for where, cells in chain(body, remaining):
+        if list(cells[: len(header)]) == header:  # files joined end to end repeat it
+            continue
+        if _filled(cells[len(header) :]) or (len(cells) < _named_width(header) and not pad):
+            raise InterpError(
+                f"{where}: {len(cells)} cells, but the header has {len(header)}. "
+                "Put quotes around any cell that holds the separator, and remove lines that are not data."
+            )
+        yield Record(
+            where, {name: cell for name, cell in zip(header, chain(cells, [None] * len(header)), strict=False) if name}
+        )
+
+
+def _named_width(header: list[str]) -> int:
+    return max(index + 1 for index, name in enumerate(header) if name)
+
+
+def _split_at_header(top: list[Row], expected: Expected) -> tuple[list[str], list[Row]]:
+    scores = [(known_names(cells, expected) > 1, _filled(cells) > 1) for _, cells in top]
+    index = scores.index(max(scores))
+    where, cells = top[index]
+    if not known_names(cells, expected) and is_dpr_row(cells):
+        return _DPR_COLUMNS, top[index:]
+    header = ["" if cell is None else str(cell).strip() for cell in cells]
+    for above, title in top[:index]:
+        if _filled(title) >= _filled(header) > 2:
+            raise InterpError(f"{above}: a full row stands above the header. Move it below, or remove it.")
+    for name in header:
+        if header.count(name) > 1 and expected.knows(name):
+            raise InterpError(f"{where}: two columns are called {name!r}. Rename one.")
+    return header, top[index + 1 :]

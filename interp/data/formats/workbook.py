@@ -1,0 +1,83 @@
+"""Excel workbooks."""
+
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, Any
+
+import openpyxl
+
+from interp.data.formats import table
+from interp.data.formats.record import MAX_RECORD_BYTES, Expected, Record, too_large
+from interp.errors import InterpError, first_line, unknown_name
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, IndexError, SyntaxError, OSError)
+
+
+def records(stream: IO[bytes], name: str, expected: Expected) -> Iterator[Record]:
+    try:
+        _check_sizes(stream, name)
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
+            workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        yield from table.records(_rows(_sheet(workbook, name, expected), name), expected, pad=True)
+    except _DAMAGE as error:
+        raise InterpError(
+            f"{name} is not a readable xlsx workbook ({first_line(error)}). Unpack it if it is a zip archive, "
+            "or save it again as xlsx or CSV."
+        ) from error
+
+
+def _check_sizes(stream: IO[bytes], name: str) -> None:
+    """Refuse a huge row or string before the XML parser holds it in memory."""
+    with zipfile.ZipFile(stream) as archive:
+        for member in archive.infolist():
+            if member.file_size > MAX_RECORD_BYTES and member.filename.endswith(".xml"):
+                with archive.open(member) as xml:
+                    unbroken = 0
+                    while chunk := xml.read(2**20):
+                        unbroken = 0 if b"row>" in chunk or b"si>" in chunk else unbroken + len(chunk)
+                        if unbroken >= MAX_RECORD_BYTES:
+                            raise too_large(f"{name}, {member.filename}")
+
+
+def _sheet(workbook: Any, name: str, expected: Expected) -> Any:
+    sheets = {sheet.title: sheet for sheet in workbook.worksheets}
+    if expected.sheet is not None:
+        if expected.sheet not in sheets:
+            raise unknown_name("--sheet", expected.sheet, sheets)
+        return sheets[expected.sheet]
+    with_data = [
+        title
+        for title, sheet in sheets.items()
+        if any(table.known_names(cells, expected) > 1 for _, cells in islice(_rows(sheet, name), table.ROWS_SEARCHED))
+    ]
+    if len(with_data) > 1:
+        raise InterpError(f"{name} has data on several sheets: {', '.join(with_data)}. Choose one with --sheet.")
+    return sheets[with_data[0]] if with_data else workbook.worksheets[0]
+
+
+def _rows(sheet: Any, name: str) -> Iterator[table.Row]:
+    sheet.reset_dimensions()  # some writers record a size that would hide rows
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        yield f"{name}, sheet {sheet.title}, row {number}", [_shown(cell) for cell in cells]
+
+
+def _shown(cell: Any) -> Any:
+    if cell.data_type == "e":
+        return ValueError(f"the spreadsheet error {cell.value}")
+    if isinstance(cell.value, str):
+        return cell.value.strip()
+    if cell.data_type == "n" and cell.value is not None:
+        return _number_as_shown(cell.value, cell.number_format or "")
+    return cell.value
+
+
+def _number_as_shown(value: float, number_format: str) -> Any:
+    """Typing `50%` or `1,000` stores 0.5 or 1000 and a format; the passages spell it as it was typed."""
+    if "%" in number_format:
+        return f"{value * 100:.12g}%"
+    if "#,##0" in number_format and value == int(value):
+        return f"{int(value):,}"
+    return value

@@ -1,0 +1,58 @@
+"""Exact inner-product search over a sentence-transformers model's embeddings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from interp import progress
+from interp.data.retrieval.corpus import Corpus, damaged_index
+from interp.errors import InterpError, first_line
+from interp.files import atomic, digest
+
+
+def search(corpus: Corpus, name: str, questions: Sequence[str], depth: int) -> list[list[int]]:
+    try:
+        # isort: split
+        import faiss
+        import sentence_transformers  # before faiss: each brings an OpenMP, and torch's must be first
+    except ImportError as error:
+        raise InterpError(
+            f"--retriever {name} is neither bm25 nor a file, and dense retrieval needs an extra. "
+            'In the project\'s folder, run: pip install ".[dense]"'
+        ) from error
+    try:
+        encoder = sentence_transformers.SentenceTransformer(name, trust_remote_code=False)
+    except Exception as error:  # the hub's errors share no base class
+        raise InterpError(
+            f"Cannot load the encoder {name!r}: {first_line(error)}. Give --retriever bm25, a TREC run file, "
+            "or a model such as sentence-transformers/all-MiniLM-L6-v2."
+        ) from error
+    options = {"normalize_embeddings": encoder.similarity_fn_name == "cosine", "show_progress_bar": False}
+    index = _index(faiss, encoder, name, corpus, options)
+    # One at a time: in a batch, rounding would depend on the other questions, and so on --limit.
+    with progress.task("Retrieving", len(questions)) as advance:
+        rankings = []
+        for question in questions:
+            _, rows = index.search(encoder.encode_query([question], **options), min(depth, len(corpus)))
+            rankings.append(rows[0].tolist())
+            advance(1)
+    return rankings
+
+
+def _index(faiss: Any, encoder: Any, name: str, corpus: Corpus, options: dict[str, bool]) -> Any:
+    weights = [round(float(parameter.detach().cpu().double().sum()), 3) for parameter in encoder.parameters()]
+    path = corpus.index_path(f"dense-{digest([name, weights])[:16]}.faiss")
+    if path.exists():
+        try:
+            return faiss.read_index(str(path))
+        except RuntimeError as error:
+            raise damaged_index(path, error) from error
+    index: Any = None
+    with progress.task("Embedding the corpus", len(corpus)) as advance:
+        for texts in corpus.searchable_texts(256):
+            vectors = encoder.encode_document(texts, **options)
+            index = faiss.IndexFlatIP(vectors.shape[1]) if index is None else index
+            index.add(vectors)
+            advance(len(texts))
+    with atomic(path) as draft, draft.open("wb") as file:
+        faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
+    return index

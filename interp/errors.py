@@ -1,0 +1,25 @@
+"""The errors that users can act on. Each message names the cause and the remedy."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InterpError(Exception):
+    """Bad input or usage. The command line prints the message and exits with status 2."""
+
+
+class StorageError(InterpError):
+    """The disk failed us, through no fault of the input. The command line exits with status 1."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> InterpError:
+    choices = list(known)
+    close = difflib.get_close_matches(name, choices, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return InterpError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to quote inside one of ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:300].rstrip(".") if lines else type(error).__name__

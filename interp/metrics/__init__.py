@@ -1,0 +1,1 @@
+"""Scores and statistics on plain values."""

@@ -1,0 +1,51 @@
+"""Choosing a device and a precision, and running out of memory politely."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from interp.errors import InterpError
+
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "cannot allocate memory", "not enough memory")
+
+
+def choose_device(name: str) -> torch.device:
+    present = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
+    if name == "auto":
+        return torch.device(next(kind for kind, count in present.items() if count))
+    kind, _, index = name.partition(":")
+    if not (index or "0").isdecimal() or int(index or "0") >= present.get(kind, 0):
+        here = [f"{kind}:{n}" if kind == "cuda" else kind for kind in present for n in range(present[kind])]
+        raise InterpError(f"There is no device {name!r} here. Give --device one of: auto, {', '.join(here)}.")
+    return torch.device(name.removesuffix(":"))
+
+
+def choose_dtype(name: str, device: torch.device) -> torch.dtype:
+    """`auto` is float32 on a CPU, where 16-bit products are mostly emulated and many times slower."""
+    if name != "auto":
+        return getattr(torch, name)
+    if device.type == "cpu":
+        return torch.float32
+    if device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.float16
+    return torch.bfloat16
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError | OSError) and any(sign in str(error).lower() for sign in _OUT_OF_MEMORY)
+    )
+
+
+@contextmanager
+def memory_guard(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        raise InterpError(
+            f"Out of memory while {doing}. Free some memory or pick another --device and run the same "
+            "command, which keeps finished work; or use a smaller --model, a lower --top-k or --dtype bfloat16."
+        ) from error

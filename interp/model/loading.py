@@ -1,0 +1,113 @@
+"""From a name, a folder or a transformers model to a `Model`. Code that comes with a model is never run."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import transformers
+from huggingface_hub import errors as hub_errors
+
+from interp import progress
+from interp.errors import InterpError, first_line
+from interp.model.families import family_of
+from interp.model.hardware import choose_device, choose_dtype, is_out_of_memory, memory_guard
+from interp.model.loaded import Model
+from interp.model.names import SHORT_NAMES, model_id
+from interp.settings import DEFAULT_MODEL, Settings
+
+
+def load_model(
+    model: Any = DEFAULT_MODEL,
+    tokenizer: Any = None,
+    *,
+    device: Any = "auto",
+    dtype: Any = "auto",
+    revision: str | None = None,
+) -> Model:
+    """Load a model once, to use in many calls.
+
+    `model` is a Hugging Face id, a short name, a folder, or a model that is already loaded. A loaded one
+    stays on its device and in its dtype; its tokenizer is found by its name unless you give one.
+    """
+    chosen = Settings.of({"device": device, "dtype": dtype})
+    if isinstance(model, str | os.PathLike):
+        return _load(model_id(os.fspath(model)), tokenizer, chosen, revision)
+    if not isinstance(model, Model):
+        model = _adopt(model, tokenizer)
+    if chosen.dtype not in ("auto", model.dtype) or not (
+        chosen.device == "auto" or str(model.network.device).startswith(chosen.device)
+    ):
+        raise InterpError(
+            f"The model is already loaded in {model.dtype} on {model.network.device}. "
+            "Leave out dtype and device, or convert the model yourself."
+        )
+    return model
+
+
+def _adopt(network: Any, tokenizer: Any) -> Model:
+    if not isinstance(network, transformers.PreTrainedModel):
+        raise InterpError(f"A {type(network).__name__} is not a model. Pass a name, a folder or a transformers model.")
+    if tokenizer is None:
+        name = network.config.name_or_path
+        if not name:
+            raise InterpError("This model has no name to find its tokenizer by. Pass tokenizer= as well.")
+        with _explained(name):
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    return Model(network, tokenizer)
+
+
+def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> Model:
+    device = choose_device(chosen.device)
+    dtype = choose_dtype(chosen.dtype, device)
+    if id_.startswith((".", "/", "~")) and not Path(id_, "config.json").is_file():
+        raise InterpError(f"There is no model in {id_}: it has no config.json. Check the --model path.")
+    progress.say(f"Loading {id_}")
+    with memory_guard(f"loading {id_}"):
+        with _explained(id_), progress.quiet_transformers():
+            config = Path(transformers.utils.cached_file(id_, "config.json", revision=revision))
+            family_of(json.loads(config.read_bytes()).get("model_type", "unknown"))
+            # The hub's cache keeps each commit's files in a folder named after it.
+            revision = None if Path(id_).is_dir() else config.parent.name
+            source = {"revision": revision, "trust_remote_code": False}
+            if tokenizer is None:
+                tokenizer = transformers.AutoTokenizer.from_pretrained(id_, **source)
+            network, report = transformers.AutoModelForCausalLM.from_pretrained(
+                id_, dtype=dtype, device_map=device, use_safetensors=True, output_loading_info=True, **source
+            )
+        if report["missing_keys"]:  # transformers would fill them with random values
+            raise InterpError(
+                f"{id_} lacks weights, such as {min(report['missing_keys'])}. "
+                "Use a complete causal language model, or download this one again."
+            )
+        return Model(network, tokenizer, revision)
+
+
+@contextmanager
+def _explained(id_: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the hub, safetensors and tokenizers each have errors of their own
+        if isinstance(error, InterpError) or is_out_of_memory(error):
+            raise
+        raise InterpError(_explanation(id_, error)) from error
+
+
+def _explanation(id_: str, error: BaseException) -> str:
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, hub_errors.GatedRepoError):
+            return (
+                f"The model {id_} is gated. Accept its licence at https://huggingface.co/{id_}, "
+                "then sign in with `hf auth login` or set HF_TOKEN."
+            )
+        cause = cause.__cause__
+    if Path(id_).is_dir():
+        return f"Cannot load the model in {id_}: {first_line(error)}. It needs safetensors weights and a tokenizer."
+    return (
+        f"Cannot get the model {id_!r}: {first_line(error)}. Check its name and your connection, and sign in "
+        f"with `hf auth login` if it is private or gated. --model also takes a folder, or one of: "
+        f"{', '.join(SHORT_NAMES)}."
+    )

@@ -1,0 +1,1 @@
+"""Templates as text files, and the only conversion of characters to tokens."""

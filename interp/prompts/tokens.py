@@ -1,0 +1,153 @@
+"""From text to token ids, with the token span of each marked part."""
+
+import bisect
+import datetime
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from interp.errors import InterpError, first_line
+from interp.prompts.templates import PromptText
+from interp.text import Span
+
+# Some chat templates print today's date, and a resumed run must have the same prompts.
+PINNED_DATE = datetime.datetime(2024, 7, 26)
+_PLACEHOLDER = "\ue000message\ue000"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Token ids, and the `[start, end)` in them of each passage."""
+
+    ids: tuple[int, ...]
+    passage_spans: tuple[Span, ...] = ()
+
+
+class PromptEncoder:
+    """Wraps a message as the model expects it. Whatever the message holds, it stays text."""
+
+    def __init__(self, tokenizer: Any, chat_template: bool = True) -> None:
+        if not getattr(tokenizer, "is_fast", False):
+            raise InterpError(
+                "This tokenizer cannot say where its tokens lie in the text. "
+                "Use a model that comes with a tokenizer.json."
+            )
+        self._tokenizer = tokenizer
+        self._control_ids = {id_ for id_, token in tokenizer.added_tokens_decoder.items() if token.special}
+        self.uses_chat_template = chat_template and bool(tokenizer.chat_template)
+        # A chat template writes its own start token, if the model wants one.
+        self._start_ids = [] if self.uses_chat_template else self._added_start_ids()
+        self._opening, self._closing = self._chat_frame() if self.uses_chat_template else ("", "\n")
+
+    def encode(self, prompt: PromptText) -> Prompt:
+        """The ids of the message in its frame, then of the reply's first words, which end in no space."""
+        reply = prompt.reply.rstrip()
+        text = self._opening + prompt.message + self._closing + reply
+        shift = len(self._opening)
+        as_text = [(shift, shift + len(prompt.message)), (len(text) - len(reply), len(text))]
+        ids, offsets = self._tokenize_frame(text, as_text)
+
+        def token_span(span: Span) -> Span:
+            first, stop = self._locate(ids, offsets, text, (span[0] + shift, span[1] + shift))
+            return first + len(self._start_ids), stop + len(self._start_ids)
+
+        return Prompt((*self._start_ids, *ids), tuple(map(token_span, prompt.passage_spans)))
+
+    def continuation(self, cue: str, text: str) -> tuple[int, ...]:
+        """The ids of `text` as the words after `cue`. No token spans both, whatever stands before them."""
+        cue, text = cue.rstrip(), " " + text.strip()
+        cue_ids, joint_ids = self._tokenize(cue)[0], self._tokenize(cue + text)[0]
+        # In context where possible: alone, SentencePiece may put a second space in front.
+        if joint_ids[: len(cue_ids)] == cue_ids:
+            return tuple(joint_ids[len(cue_ids) :])
+        return tuple(self._tokenize(text)[0])
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False)
+
+    def _added_start_ids(self) -> list[int]:
+        encoded = self._tokenizer("a", return_special_tokens_mask=True)
+        return encoded["input_ids"][: encoded["special_tokens_mask"].index(0)]
+
+    def _chat_frame(self) -> tuple[str, str]:
+        try:
+            rendered = self._tokenizer.apply_chat_template(
+                [{"role": "user", "content": _PLACEHOLDER}],
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
+                strftime_now=PINNED_DATE.strftime,
+            )
+            opening, closing = rendered.split(_PLACEHOLDER)
+        except Exception as error:  # the template is a program that came with the model
+            raise InterpError(
+                f"The model's chat template cannot frame a single message ({first_line(error)}). "
+                "Pass --no-chat-template."
+            ) from error
+        return opening, closing
+
+    def _tokenize(self, text: str, *, control_tokens: bool = False) -> tuple[list[int], list[Span]]:
+        encoded = self._tokenizer(
+            text,
+            add_special_tokens=False,
+            split_special_tokens=not control_tokens,
+            return_offsets_mapping=True,
+            verbose=False,
+        )
+        return encoded["input_ids"], encoded["offset_mapping"]
+
+    def _tokenize_frame(self, text: str, as_text: list[Span]) -> tuple[list[int], list[Span]]:
+        """Tokenize `text` with its control tokens, except for those that lie inside the `as_text` spans."""
+        ids, offsets = self._tokenize(text, control_tokens=True)
+        controls = [index for index, id_ in enumerate(ids) if id_ in self._control_ids]
+        # A control token may swallow the spaces around it, so only its first visible character counts.
+        starts = {index: offsets[index][1] - len(text[slice(*offsets[index])].lstrip()) for index in controls}
+        ours = [index for index in controls if not any(start <= starts[index] < end for start, end in as_text)]
+        if ours == controls:
+            return ids, offsets
+        safe_ids: list[int] = []
+        safe_offsets: list[Span] = []
+        position = 0
+        for index in [*ours, None]:
+            stop = len(text) if index is None else offsets[index][0]
+            piece_ids, piece_offsets = self._tokenize(text[position:stop])
+            safe_ids += piece_ids
+            safe_offsets += [(start + position, end + position) for start, end in piece_offsets]
+            if index is not None:
+                safe_ids.append(ids[index])
+                safe_offsets.append(offsets[index])
+                position = offsets[index][1]
+        return safe_ids, safe_offsets
+
+    def _locate(self, ids: list[int], offsets: list[Span], text: str, span: Span) -> Span:
+        """The tokens that spell `text[span]`. Offsets are wrong in some tokenizers, so decoding decides."""
+        wanted = self._spelling(self._tokenize(text[span[0] : span[1]])[0])
+        if not wanted:
+            empty = sum(end <= span[0] for _, end in offsets)
+            return empty, empty
+        touching = [index for index, (start, end) in enumerate(offsets) if start < span[1] and end > span[0]]
+        if touching and self._spells(ids[touching[0] : touching[-1] + 1], wanted):
+            return touching[0], touching[-1] + 1
+
+        def spelt(count: int) -> int:
+            return len(self._spelling(ids[:count]).rstrip("\ufffd"))
+
+        before = len(self._spelling(self._tokenize(text[: span[0]])[0]))
+        first = bisect.bisect_right(range(len(ids) + 1), before, key=spelt) - 1
+        while first and self.decode(ids[:first]).endswith("\ufffd"):  # a character of several tokens
+            first -= 1
+        stop = bisect.bisect_left(range(len(ids) + 1), before + len(wanted), key=spelt)
+        if self._spells(ids[first:stop], wanted):
+            return first, stop
+        raise InterpError(
+            f"The tokens of the text {text[span[0] : span[1]][:40]!r} cannot be found in its prompt: the "
+            "tokenizer does not decode what it encodes. Use the model's original tokenizer.json."
+        )
+
+    def _spells(self, ids: list[int], wanted: str) -> bool:
+        """Whether `ids` spell `wanted`, with no more around it than their first and last tokens bring."""
+        return wanted in self._spelling(ids) and len(self._spelling(ids[1:-1]).strip("\ufffd")) <= len(wanted)
+
+    def _spelling(self, ids: Sequence[int]) -> str:
+        return "".join(unicodedata.normalize("NFKD", self.decode(ids)).split())

@@ -1,0 +1,123 @@
+"""Plotly figures, in one colour-blind-safe style."""
+
+import html
+from collections.abc import Iterator
+
+import pandas as pd
+import plotly.graph_objects as go
+from plotly.colors import hex_to_rgb
+from plotly.subplots import make_subplots
+
+from interp.report.formatting import series_name
+
+_OKABE_ITO = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+_KEYS = ("method", "target", "condition", "answer", "known")
+_ATTENTION_UNITS = {"mass": "attention", "share": "share", "per-token": "per token"}
+
+
+def _series(table: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    keys = [key for key in _KEYS if key in table]
+    for index, (_, rows) in enumerate(table.groupby(keys, sort=False)):
+        yield series_name(rows.iloc[0], table), _OKABE_ITO[index % len(_OKABE_ITO)], rows
+
+
+def _styled(figure: go.Figure, title: str, subtitle: str) -> go.Figure:
+    if not figure.data:
+        figure.add_annotation(text="This run has no paired examples to show.", showarrow=False)
+    return figure.update_layout(
+        template="simple_white",
+        title={"text": title, "subtitle": {"text": html.escape(subtitle, quote=False)}, "x": 0.02},
+        font={"family": "system-ui, sans-serif", "size": 13},
+        legend={"orientation": "h", "y": -0.2},
+        margin={"t": 100, "r": 30},
+        height=460,
+    )
+
+
+def pks_figure(table: pd.DataFrame, change: bool, unit: str, model: str) -> go.Figure:
+    centre, low, high = ("change", "change_low", "change_high") if change else ("mean", "low", "high")
+    figure = go.Figure()
+    for name, colour, rows in _series(table.dropna(subset=centre)):
+        layers = rows["layer"].tolist()
+        figure.add_scatter(
+            x=layers + layers[::-1],
+            y=rows[high].tolist() + rows[low].tolist()[::-1],
+            mode="none",
+            fill="toself",
+            fillcolor="rgba({}, {}, {}, 0.15)".format(*hex_to_rgb(colour)),
+            hoverinfo="skip",
+            legendgroup=name,
+            showlegend=False,
+        )
+        filled = rows["significant"] if change else [True] * len(rows)
+        figure.add_scatter(
+            x=layers,
+            y=rows[centre].tolist(),
+            name=f"{name} (n = {rows['n'].max()})",
+            legendgroup=name,
+            showlegend=True,
+            mode="lines+markers",
+            line={"color": colour},
+            marker={
+                "size": 8,
+                "color": [colour if mark else "white" for mark in filled],
+                "line": {"color": colour, "width": 1.5},
+            },
+            customdata=rows[[low, high]].to_numpy().tolist(),
+            hovertemplate="layer %{x}: %{y:.4f} [%{customdata[0]:.4f}, %{customdata[1]:.4f}]",
+        )
+    figure.update_xaxes(title="Layer")
+    figure.update_yaxes(title=f"{'Change in PKS' if change else 'PKS'} ({unit})", zeroline=True, zerolinecolor="#bbb")
+    marks = "; filled points are significant after Holm's correction" if change else ""
+    return _styled(
+        figure, "Change in PKS by layer" if change else "PKS by layer", f"{model}. Bands are 95% intervals{marks}."
+    )
+
+
+def css_figure(scores: pd.DataFrame, model: str) -> go.Figure:
+    figure = go.Figure()
+    for name, colour, rows in _series(scores.dropna(subset="css")):
+        figure.add_violin(
+            y=rows["css"].tolist(),
+            name=f"{name} (n = {len(rows)})",
+            line={"color": colour},
+            box={"visible": True},
+            meanline={"visible": True},
+            spanmode="hard",
+            points="all" if len(rows) <= 300 else "outliers",
+            text=[html.escape(id_, quote=False) for id_ in rows["example_id"]],
+            showlegend=False,
+        )
+    figure.update_yaxes(title="CSS (nats)", rangemode="tozero")
+    return _styled(
+        figure, "Counterfactual sensitivity", f"{model}. Each point is a question; the dashed line is the mean."
+    )
+
+
+def attention_figure(table: pd.DataFrame, view: str, change: bool, model: str) -> go.Figure:
+    value = "change" if change else "mean"
+    panels = list(_series(table.dropna(subset=value)))
+    columns = max(1, min(3, len(panels)))
+    lines = max(1, -(-len(panels) // columns))
+    titles = [f"{name} (n = {rows['n'].max()})" for name, _, rows in panels]
+    figure = make_subplots(
+        lines, columns, subplot_titles=titles, shared_yaxes=True, horizontal_spacing=0.03, vertical_spacing=0.25 / lines
+    )
+    for index, (_, _, rows) in enumerate(panels):
+        grid = rows.pivot(index="layer", columns="passage", values=value)
+        figure.add_heatmap(
+            z=grid.to_numpy().tolist(),
+            x=[passage if isinstance(passage, str) else str(passage + 1) for passage in grid.columns],
+            y=grid.index.tolist(),
+            coloraxis="coloraxis",
+            hovertemplate="passage %{x}, layer %{y}: %{z:.4f}<extra></extra>",
+            row=index // columns + 1,
+            col=index % columns + 1,
+        )
+    scale = {"colorscale": "RdBu_r", "cmid": 0} if change else {"colorscale": "Viridis", "cmin": 0}
+    figure.update_layout(coloraxis={**scale, "colorbar": {"title": _ATTENTION_UNITS[view], "thickness": 14}})
+    figure.update_xaxes(title="Passage", type="category").update_yaxes(title="Layer", col=1)
+    figure.update_annotations(font={"size": 13})
+    title = "Change in passage attention" if change else "Passage attention"
+    subtitle = f"{model}. The mean over heads, target tokens and questions."
+    return _styled(figure, title, subtitle).update_layout(height=140 + 380 * lines, margin={"t": 120})

@@ -1,0 +1,31 @@
+"""Numbers and labels as people read them, for the terminal and the page alike."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+UNDEFINED = "–"
+
+
+def number(value: float, digits: int, *, signed: bool = False) -> str:
+    return UNDEFINED if math.isnan(value) else f"{value:{'+' if signed else ''}.{digits}f}"
+
+
+def interval(centre: float, low: float, high: float, digits: int, *, signed: bool = False) -> str:
+    shown = number(centre, digits, signed=signed)
+    return shown if math.isnan(low) else f"{shown} [{low:.{digits}f}, {high:.{digits}f}]"
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else number(p, 3)
+
+
+def series_name(row: Mapping[str, Any], table: pd.DataFrame) -> str:
+    """A row's condition, with whatever else tells it from the table's other rows."""
+    parts = [row["method"]] if table["method"].nunique() > 1 else []
+    parts.append(row["condition"])
+    if "target" in table and set(table["target"]) != {"gold"}:
+        parts.append(f"target {row['target']}")
+    return ", ".join(parts + [row[split] for split in ("answer", "known") if split in table])

@@ -1,0 +1,170 @@
+"""The results of a run, as labelled tables and figures."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from interp.conditions.names import Condition
+from interp.errors import InterpError, unknown_name
+from interp.files import write_text
+from interp.report import overview, probe_tables
+from interp.report.contrasts import contrasts
+from interp.runs.folder import RunFolder
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
+_ROW_KEYS = ("method", "target", "condition", "example_id")
+
+
+def open_run(path: str | os.PathLike[str]) -> "Run":
+    """Open a run folder, finished or not. No model is loaded."""
+    return Run(Path(path).expanduser())
+
+
+class Run:
+    """A run's tables and figures. Means come with n and a 95% interval; changes are paired by example.
+
+    docs/python.md lists each table's columns.
+    """
+
+    def __init__(self, path: Path, selection: Mapping[str, Sequence[str]] | None = None) -> None:
+        """`selection` limits columns such as `example_id` to some values: a folder may hold more than was asked."""
+        self.path = path
+        self._folder, self._selection = RunFolder(path), selection or {}
+        manifest = self._folder.manifest()
+        if manifest is None:
+            raise InterpError(f"{path} is not a run folder: it has no manifest.json. Give the folder that a run wrote.")
+        self.manifest = manifest
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r}: {self.model_name} on {self.manifest['data']['name']})"
+
+    def _repr_html_(self) -> str:
+        from interp.report.page import notebook_summary
+
+        return notebook_summary(self)
+
+    @cached_property
+    def contexts(self) -> pd.DataFrame:
+        """The passages of each example in each condition."""
+        return self._read("contexts")
+
+    @cached_property
+    def probes(self) -> pd.DataFrame:
+        """The stored values of each probe, by layer and token."""
+        return self._read("probes")
+
+    @cached_property
+    def skipped(self) -> pd.DataFrame:
+        """What could not be run, and why."""
+        return self._read("skipped")
+
+    @property
+    def model_name(self) -> str:
+        return PurePath(self.manifest["model"]["id"]).name
+
+    @property
+    def pks_unit(self) -> str:
+        return "nats" if self.manifest["settings"]["divergence"] == "jsd" else "ReDeEP's scale"
+
+    @property
+    def has_edits(self) -> bool:
+        return any(map(len, self.contexts["edits"]))
+
+    def header(self) -> list[tuple[str, str]]:
+        """What was run on what, as labelled lines of text."""
+        return overview.header(self.manifest, self.contexts, self.skipped, self._conditions)
+
+    def eligibility(self) -> pd.DataFrame:
+        """Per condition, how many examples are eligible, and why the others are not."""
+        return overview.eligibility(self.contexts, self.skipped, self._conditions)
+
+    def scores(self) -> pd.DataFrame:
+        """One row per probe: log-probability, CSS, margin, mean PKS and passage attention."""
+        return probe_tables.scores(self._paired)
+
+    def pks(self) -> pd.DataFrame:
+        """PKS per layer, as the mean over target tokens and then examples, and its paired change.
+
+        PKS is the Jensen-Shannon divergence of the logit lens before and after the FFN: 0 to ln 2 nats.
+        """
+        return probe_tables.pks(self._paired)
+
+    def css(self) -> pd.DataFrame:
+        """CSS: the sum over target tokens of |log p_clean - log p_edited|, from 0 up, in nats."""
+        return probe_tables.css(self._paired)
+
+    def margin(self) -> pd.DataFrame:
+        """log p(gold) - log p(substitute), in nats. Above 0 the true answer wins."""
+        return probe_tables.margin(self._paired)
+
+    def attention(self) -> pd.DataFrame:
+        """Attention probability on the passages, from 0 to 1, as the mean over layers, heads and tokens."""
+        return probe_tables.attention(self._paired)
+
+    def attention_by_layer(self, view: str = "mass", by: str = "position") -> pd.DataFrame:
+        """Attention per layer and passage. `view` is mass, share or per-token; `by` is position or role."""
+        return probe_tables.attention_by_layer(self._paired, view, by)
+
+    def compare(self, score: str = "css", across: str = "condition") -> pd.DataFrame:
+        """Paired t-tests of a column of `scores()` between conditions, or between methods."""
+        scores = self.scores()
+        if score not in (known := scores.columns.drop(["example_id", *probe_tables.LABELS])):
+            raise unknown_name("score", score, known)
+        return contrasts(scores, score, across)
+
+    def plot_pks(self, change: bool = True) -> "go.Figure":
+        from interp.report.figures import pks_figure
+
+        return pks_figure(self.pks(), change, self.pks_unit, self.model_name)
+
+    def plot_css(self) -> "go.Figure":
+        from interp.report.figures import css_figure
+
+        return css_figure(self.scores(), self.model_name)
+
+    def plot_attention(self, view: str = "mass", by: str = "position", change: bool = False) -> "go.Figure":
+        from interp.report.figures import attention_figure
+
+        return attention_figure(self.attention_by_layer(view, by), view, change, self.model_name)
+
+    def write_report(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """Write the self-contained page, by default as report.html in the run folder."""
+        from interp.report.page import page
+
+        destination = self.path / "report.html" if path is None else Path(path).expanduser()
+        write_text(destination, page(self))
+        return destination
+
+    @cached_property
+    def _paired(self) -> pd.DataFrame:
+        return probe_tables.pair_probes(self._read("probes", probe_tables.COLUMNS_READ), self.contexts)
+
+    @cached_property
+    def _conditions(self) -> list[str]:
+        return sorted({*self.contexts["condition"], *self.skipped["condition"]}, key=_place_of_condition)
+
+    def _read(self, table: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        rows = self._folder.read(table, columns).to_pandas()
+        for column, wanted in self._selection.items():
+            if column in rows:
+                rows = rows[rows[column].isin(wanted) | rows[column].isna()]
+
+        def order(column: "pd.Series[Any]") -> "pd.Series[Any]":
+            if column.name != "condition":
+                return column
+            return column.map(
+                {name: place for place, name in enumerate(sorted(column.unique(), key=_place_of_condition))}
+            )
+
+        # Sorted, so that not even the last digit of a sum depends on how often the run was interrupted.
+        return rows.sort_values([key for key in _ROW_KEYS if key in rows], key=order, ignore_index=True)
+
+
+def _place_of_condition(name: str) -> tuple[int, int, int]:
+    return Condition.named(name).place

@@ -1,0 +1,1 @@
+"""The run folder: a manifest, and one folder of Parquet parts per table."""

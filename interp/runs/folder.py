@@ -1,0 +1,158 @@
+"""Reading a run folder, and writing to it as its only writer."""
+
+import json
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import filelock
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from interp.errors import InterpError, StorageError, first_line
+from interp.files import UNFINISHED, atomic, storage_error, write_text
+from interp.runs.schemas import SCHEMAS
+
+Row = Mapping[str, Any]
+Manifest = dict[str, Any]
+
+FORMAT_VERSION = 1
+SECONDS_BETWEEN_PARTS = 5
+_MANIFEST_KEYS = ("settings", "data", "model", "templates", "packages")
+_LOCK = ".lock"
+
+
+class RunFolder:
+    """Reading takes no lock: a part has its final name only once it is whole."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest_path = path / "manifest.json"
+
+    def manifest(self) -> Manifest | None:
+        if not self.manifest_path.is_file():
+            return None
+        try:
+            manifest = json.loads(self.manifest_path.read_text(encoding="utf-8"))
+            if manifest["format_version"] > FORMAT_VERSION:
+                raise InterpError(
+                    f"{self.path} has run format {manifest['format_version']}, and this interp reads up to "
+                    f"{FORMAT_VERSION}. Upgrade interp to open it."
+                )
+            if not all(isinstance(manifest[key], dict) for key in _MANIFEST_KEYS):
+                raise TypeError("a section is not an object")
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InterpError(
+                f"{self.manifest_path} is damaged ({first_line(error)}). Restore it, or start again with "
+                "another --out. The tables beside it still open with pandas.read_parquet."
+            ) from error
+        return manifest
+
+    def parts(self, table: str) -> list[Path]:
+        return sorted((self.path / table).glob("part-*.parquet"))
+
+    def read(self, table: str, columns: Sequence[str] | None = None) -> pa.Table:
+        names = list(columns or SCHEMAS[table].names)
+        pieces = [SCHEMAS[table].empty_table().select(names)]
+        for part in self.parts(table):
+            try:
+                with pq.ParquetFile(part, page_checksum_verification=True) as file:
+                    pieces.append(file.read(names, use_threads=False).cast(pieces[0].schema))
+            except (OSError, ValueError, pa.ArrowException) as error:
+                raise InterpError(
+                    f"{part} is damaged ({first_line(error)}). Delete it and repeat the command that made "
+                    "the run, which computes only the rows that are then missing."
+                ) from error
+        return pa.concat_tables(pieces)
+
+    def keys(self, table: str, columns: Sequence[str]) -> set[tuple[Any, ...]]:
+        return set(zip(*(column.to_pylist() for column in self.read(table, columns).columns), strict=True))
+
+    @contextmanager
+    def writing(self) -> Iterator["RunWriter"]:
+        """Hold the folder against other processes. However the block ends, the rows given are stored."""
+        existed = self.path.exists()
+        with self._locked():
+            try:
+                writer = RunWriter(self)
+                try:
+                    yield writer
+                except StorageError:
+                    raise
+                except BaseException:
+                    writer.flush()
+                    raise
+                writer.flush()
+            finally:
+                if not existed and not self.manifest_path.exists():
+                    with suppress(OSError):  # a run that never began leaves nothing behind
+                        (self.path / _LOCK).unlink()
+                        self.path.rmdir()
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        if self.path.is_file() or (not self.manifest_path.exists() and any(self.path.glob("[!.]*"))):
+            raise InterpError(
+                f"{self.path} exists and is not a run folder: it has no manifest.json. "
+                "Give --out a new or empty folder."
+            )
+        lock = filelock.FileLock(self.path / _LOCK)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise InterpError(
+                f"Another process is writing to {self.path}. Wait for it to end, or use another --out."
+            ) from None
+        except OSError as error:
+            raise storage_error(self.path, error) from error
+        try:
+            for leftover in self.path.glob(f"*/{UNFINISHED}*"):
+                leftover.unlink()
+            yield
+        finally:
+            lock.release()
+
+
+class RunWriter:
+    """Gathers rows, and stores them as a new part every few seconds."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder = folder
+        self._waiting: dict[str, list[Row]] = {table: [] for table in SCHEMAS}
+        self._next_part = {
+            table: max((int(part.stem.removeprefix("part-")) + 1 for part in folder.parts(table)), default=0)
+            for table in SCHEMAS
+        }
+        self._last_flush = -float("inf")
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        manifest = {"format_version": FORMAT_VERSION, **manifest}
+        if manifest != self.folder.manifest():
+            write_text(self.folder.manifest_path, json.dumps(manifest, indent=2) + "\n")
+        for table in SCHEMAS:
+            if not self._next_part[table]:  # an empty part gives a table without rows its columns
+                self._write_part(table, [])
+
+    def add(self, table: str, rows: Iterable[Row]) -> None:
+        self._waiting[table].extend(rows)
+        if time.monotonic() - self._last_flush >= SECONDS_BETWEEN_PARTS:
+            self.flush()
+
+    def flush(self) -> None:
+        for table in SCHEMAS:
+            # Taken first: an interruption here may cost these rows, but cannot store them twice.
+            rows, self._waiting[table] = self._waiting[table], []
+            if rows:
+                self._write_part(table, rows)
+                self._last_flush = time.monotonic()
+
+    def _write_part(self, table: str, rows: list[Row]) -> None:
+        number = self._next_part[table]
+        self._next_part[table] += 1
+        with atomic(self.folder.path / table / f"part-{number:06d}.parquet") as draft:
+            pq.write_table(
+                pa.Table.from_pylist(rows, SCHEMAS[table]), draft, compression="zstd", write_page_checksum=True
+            )

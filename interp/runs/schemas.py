@@ -1,0 +1,69 @@
+"""The tables of a run folder. docs/run-format.md describes each column."""
+
+import pyarrow as pa
+
+_TEXT = pa.string()
+_IDS = pa.list_(pa.int32())
+_VECTOR = pa.list_(pa.float32())
+_MATRIX = pa.list_(_VECTOR)
+_PASSAGE = pa.struct([("title", _TEXT), ("text", _TEXT), ("role", _TEXT)])
+_EDIT = pa.struct(
+    [
+        ("passage", pa.int32()),
+        ("field", _TEXT),
+        ("start", pa.int32()),
+        ("end", pa.int32()),
+        ("original", _TEXT),
+        ("replacement", _TEXT),
+    ]
+)
+
+SCHEMAS: dict[str, pa.Schema] = {
+    "contexts": pa.schema(
+        {
+            "example_id": _TEXT,
+            "condition": _TEXT,
+            "baseline": _TEXT,
+            "question": _TEXT,
+            "answers": pa.list_(_TEXT),
+            "gold": _TEXT,
+            "substitute": _TEXT,
+            "supported": pa.bool_(),
+            "passages": pa.list_(_PASSAGE),
+            "edits": pa.list_(_EDIT),
+            "flags": pa.list_(_TEXT),
+            "response": _TEXT,
+        }
+    ),
+    "probes": pa.schema(
+        {
+            "example_id": _TEXT,
+            "method": _TEXT,
+            "condition": _TEXT,
+            "target": _TEXT,
+            "prompt_ids": _IDS,
+            "target_ids": _IDS,
+            "target_tokens": pa.list_(_TEXT),
+            "logprobs": _VECTOR,
+            "margin": pa.float64(),
+            "pks": _MATRIX,
+            "passage_spans": pa.list_(_IDS),
+            "attention": _MATRIX,
+            "attention_entropy": _VECTOR,
+        }
+    ),
+    "responses": pa.schema(
+        {
+            "example_id": _TEXT,
+            "method": _TEXT,
+            "condition": _TEXT,
+            "stage": _TEXT,
+            "prompt_ids": _IDS,
+            "text": _TEXT,
+            "finish_reason": _TEXT,
+        }
+    ),
+    "skipped": pa.schema(
+        {"example_id": _TEXT, "condition": _TEXT, "method": _TEXT, "target": _TEXT, "reason": _TEXT, "detail": _TEXT}
+    ),
+}

@@ -1,0 +1,176 @@
+"""Every option, declared once. The flags, the Python keywords and the manifest all come from here."""
+
+import dataclasses
+import numbers
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from interp.errors import InterpError, unknown_name
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+@dataclass(frozen=True)
+class Option:
+    """What there is to know about a setting, besides its default."""
+
+    group: str
+    help: str
+    kind: type = str  # str, int, float, bool, or tuple for a list of names
+    metavar: str | None = None
+    choices: tuple[str, ...] = ()
+    minimum: float | None = None
+    pinned: bool = False  # it changes results, so a run folder holds one value of it
+
+
+def _setting(default: Any, group: str, help: str, **details: Any) -> Any:
+    return dataclasses.field(default=default, metadata={"option": Option(group, help, **details)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What to run. Data, corpus and model are pinned by their content rather than by their names."""
+
+    dataset: str = _setting("demo", "Data", "A file, or a name that `interp datasets` lists.", metavar="NAME_OR_FILE")
+    limit: int | None = _setting(
+        50, "Data", "Size of the seeded sample. A larger one contains the smaller.", metavar="N|all"
+    )
+    seed: int = _setting(0, "Data", "Seed of the sample and of every edit.", kind=int, pinned=True)
+    top_k: int | None = _setting(
+        None, "Data", "Passages per question: 5, or 10 for multi-hop data.", kind=int, minimum=1, pinned=True
+    )
+    field: tuple[str, ...] = _setting(
+        (), "Data", "Name a column that is not recognised. Repeatable.",
+        kind=tuple, metavar="FIELD=COLUMN", pinned=True,
+    )  # fmt: skip
+    encoding: str | None = _setting(
+        None, "Data", "The file's encoding, where it cannot be told from its content.", pinned=True
+    )
+    sheet: str | None = _setting(None, "Data", "The sheet to read, where a workbook has several.", pinned=True)
+
+    corpus: str | None = _setting(
+        None, "Retrieval", "Passages to retrieve from, and to draw random ones from.", metavar="FILE"
+    )
+    retriever: str | None = _setting(
+        None, "Retrieval", "bm25, a sentence-transformers model or a TREC run. Replaces the file's passages.",
+        metavar="bm25|MODEL|FILE",
+    )  # fmt: skip
+
+    condition: tuple[str, ...] = _setting(
+        ("clean", "counter-mix", "counter-all"), "Conditions",
+        "Repeatable or comma-separated. Also control, closed-book, gold-only, distracting-N-POSITION, "
+        "random-N-POSITION and retrieved-plus-random-N-POSITION, where POSITION is far, mid or near.",
+        kind=tuple, metavar="NAMES",
+    )  # fmt: skip
+    order: str = _setting(
+        "ranked", "Conditions", "Passages as ranked, or with the best one nearest to the question.",
+        choices=("ranked", "best-last"), pinned=True,
+    )  # fmt: skip
+    substitutes: str = _setting(
+        "semantic", "Conditions", "How to find a similar name: with small helper models, or by words alone.",
+        choices=("semantic", "lexical"), pinned=True,
+    )  # fmt: skip
+
+    model: str = _setting(
+        DEFAULT_MODEL, "Model", "A Hugging Face id, a folder, or a short name such as llama-3-8b.",
+        metavar="ID_OR_FOLDER",
+    )  # fmt: skip
+    device: str = _setting("auto", "Model", "auto, cpu, mps, cuda or cuda:N.")
+    dtype: str = _setting(
+        "auto", "Model", "auto is float32 on a CPU and bfloat16 on a GPU that has it.",
+        choices=("auto", "float32", "bfloat16", "float16"),
+    )  # fmt: skip
+
+    method: tuple[str, ...] = _setting(
+        ("ralm",), "Prompts", "Repeatable or comma-separated.", kind=tuple, metavar="NAMES"
+    )
+    chat_template: bool = _setting(
+        True, "Prompts", "Use the model's chat template, if it has one.", kind=bool, pinned=True
+    )
+
+    target: tuple[str, ...] = _setting(
+        ("gold",), "Probe", "The tokens to read: gold or substitute. Repeatable or comma-separated.",
+        kind=tuple, metavar="NAMES", choices=("gold", "substitute"),
+    )  # fmt: skip
+    divergence: str = _setting(
+        "jsd", "Probe", "PKS as Jensen-Shannon divergence, or as ReDeEP's released code computes it.",
+        choices=("jsd", "redeep"), pinned=True,
+    )  # fmt: skip
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "Settings":
+        """Check values as a user gives them. `None` stands for the default, but `limit=None` for all."""
+        checked: dict[str, Any] = {}
+        for name, value in values.items():
+            if name not in OPTIONS:
+                raise unknown_name("setting", name, OPTIONS)
+            if name == "limit":
+                checked[name] = _limit(value)
+            elif value is not None:
+                checked[name] = _checked(name, value)
+        return cls(**checked)
+
+    def as_json(self) -> dict[str, Any]:
+        values = dataclasses.asdict(self)
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
+    def pinned(self) -> dict[str, Any]:
+        return {name: value for name, value in self.as_json().items() if OPTIONS[name].pinned}
+
+
+OPTIONS: dict[str, Option] = {field.name: field.metadata["option"] for field in dataclasses.fields(Settings)}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _limit(value: object) -> int | None:
+    if value is None or value == "all":
+        return None
+    if not str(value).isdecimal() or int(str(value)) < 1:
+        raise InterpError(f"--limit must be a whole number from 1 up, or 'all', not {value!r}.")
+    return int(str(value))
+
+
+def _checked(name: str, value: Any) -> Any:
+    option = OPTIONS[name]
+    if option.kind is tuple:
+        value = _names(name, value)
+    elif option.kind is str:
+        # torch.device and torch.dtype are welcome as they are.
+        value = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+        value = value.removeprefix("torch.") if name == "dtype" else value
+    else:
+        value = _scalar(name, value, option)
+    for choice in value if option.kind is tuple else [value]:
+        if option.choices and choice not in option.choices:
+            raise unknown_name(flag(name), choice, option.choices)
+    return value
+
+
+def _scalar(name: str, value: Any, option: Option) -> Any:
+    accepted, wanted = {
+        bool: (bool, "True or False"),
+        int: (numbers.Integral, "a whole number"),
+        float: (numbers.Real, "a number"),
+    }[option.kind]
+    if not isinstance(value, accepted) or isinstance(value, bool) != (option.kind is bool):
+        raise InterpError(f"{flag(name)} must be {wanted}, not {value!r}.")
+    if option.minimum is not None and not option.kind(value) >= option.minimum:
+        raise InterpError(f"{flag(name)} must be at least {option.minimum}, not {value}.")
+    return option.kind(value)
+
+
+def _names(name: str, value: Any) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        value = [f"{key}={column}" for key, column in value.items()]
+    items = map(str, value if isinstance(value, Iterable) and not isinstance(value, str) else [value])
+    if name == "field":  # a column's name may hold commas
+        return tuple(sorted(set(items)))
+    names = tuple(dict.fromkeys(part.strip() for item in items for part in item.split(",") if part.strip()))
+    if not names:
+        raise InterpError(f"{flag(name)} needs at least one name.")
+    return names
