@@ -11,6 +11,8 @@ Span = tuple[int, int]
 _LETTER = r"[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]"
 _IS_LETTER = regex.compile(_LETTER, regex.V1).match
 _UNIT = regex.compile(rf"\s*({_LETTER}+|\S)", regex.V1)
+# Optional marks, as on Latin, Hebrew and Arabic letters; not the vowel signs of Indic scripts or kana's voicing.
+_IS_ACCENT = regex.compile(r"[\p{Mn}&&[\u0300-\u06ff\u1ab0-\u1aff\u1dc0-\u20ff\ufe00-\ufe2f]]", regex.V1).match
 _PUNCTUATION = regex.compile(r"[\p{P}$+<=>^`|~]")
 _ARTICLE = regex.compile(r"\b(?:a|an|the)\b")
 _CONTROL = regex.compile(r"[[\p{Cc}\u202a-\u202e\u2066-\u2069]--[\n\t]]", regex.V1)
@@ -38,7 +40,7 @@ class _FoldingTable(dict[int, str]):
             folded = character
         else:
             parts = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
-            folded = "".join(_PLAIN.get(part, part) for part in parts if not "\u0300" <= part <= "\u036f")
+            folded = "".join(_PLAIN.get(part, part) for part in parts if not _IS_ACCENT(part))
         self[code] = folded
         return folded
 
@@ -120,7 +122,7 @@ def _unfold(spans: list[Span], text: str) -> list[Span]:
     unfolded = []
     for start, end in spans:
         stop = origin[end - 1] + 1
-        while stop < len(text) and "\u0300" <= text[stop] <= "\u036f":
+        while stop < len(text) and _IS_ACCENT(text[stop]):
             stop += 1
         unfolded.append((origin[start], stop))
     return unfolded

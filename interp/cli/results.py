@@ -25,6 +25,8 @@ class ResultPrinter:
             # Prompts that proved too long change a line of the header.
             if lines := [line for line in run.header() if line not in self._printed]:
                 print_lines(self._out, lines)
+            if missing := run.unfinished():
+                self._out.print(text(f"The run is unfinished: {missing:,} probes are missing.", "yellow"))
             if not self._as_json:
                 self._print_views(run)
             try:
@@ -53,6 +55,7 @@ def _document(run: Run) -> dict[str, Any]:
         "run": str(run.path),
         "model": run.manifest["model"],
         "data": run.manifest["data"],
+        "unfinished": run.unfinished(),
         "conditions": run.eligibility(),
         "pks": run.pks(),
         "css": run.css(),

@@ -114,10 +114,11 @@ class _Case:
 
     def control(self, condition: Condition) -> Arranged:
         self._require_editable(supporting=1)
-        if given := self._prepared(condition.name):
-            return self._with_edits(given, self.matcher, None)
-        matcher, replacement = control_edit(self.example, self._rng("control"))
-        return self._with_edits(self._edited_all(matcher, replacement), matcher, replacement)
+        given = self._prepared(condition.name)
+        matcher, replacement = control_edit(self.example, self._rng("control")) or (self.matcher, None)
+        if not (given or replacement):
+            raise Ineligible("no other name or number to edit")
+        return self._with_edits(given or self._edited_all(matcher, replacement), matcher, replacement)
 
     def with_noise(self, condition: Condition) -> Arranged:
         if given := self.example.prepared.get(condition.name):

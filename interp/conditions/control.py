@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import regex
 
-from interp.conditions.context import Ineligible
 from interp.conditions.editing import edit_passage
 from interp.conditions.substitutes import checks, numbers
 from interp.conditions.substitutes.kinds import Kind, kind_of, kinds, looks_like_a_person
@@ -19,7 +18,7 @@ _MENTION = regex.compile(f"{_NAME}|{_NUMBER}")
 _TRIED = 6
 
 
-def control_edit(example: Example, rng: random.Random) -> tuple[Matcher, str]:
+def control_edit(example: Example, rng: random.Random) -> tuple[Matcher, str] | None:
     """What to replace and by what. It resembles the answer in sort and in its number of mentions."""
     answer = Matcher(example.answers)
     counts = _mention_counts(example, answer)
@@ -32,7 +31,7 @@ def control_edit(example: Example, rng: random.Random) -> tuple[Matcher, str]:
             intact = _mention_counts(Example("", "", (), edited), answer) == counts
             if intact and edited != example.passages and not any(passage.holds(matcher) for passage in edited):
                 return matcher, replacement
-    raise Ineligible("no other name or number to edit")
+    return None
 
 
 def _mention_counts(example: Example, answer: Matcher) -> list[int]:
@@ -53,7 +52,7 @@ def _ranked_mentions(example: Example, answer: Matcher, answer_count: int, rng: 
         )
 
     last_resort = []
-    for mention in sorted(counts, key=distance):
+    for mention in sorted(sorted(counts), key=distance):
         if checks.shares_a_word(mention, example.answers) or answer.occurs_in(mention):
             continue
         # Editing what the question names would change its meaning; a name of unknown kind has no stand-in.
@@ -62,6 +61,10 @@ def _ranked_mentions(example: Example, answer: Matcher, answer_count: int, rng: 
         else:
             yield mention
     yield from last_resort
+    titles = sorted({passage.title for passage in example.passages if passage.title.strip()})
+    yield from (
+        title for title in rng.sample(titles, len(titles)) if not checks.shares_a_word(title, [example.question])
+    )
 
 
 def _kind(name: str) -> Kind | None:
@@ -74,6 +77,7 @@ def _kind(name: str) -> Kind | None:
 def _replacements(original: str, rng: random.Random) -> list[str]:
     if numbers.is_numeric(original):
         return [numbers.other_number(original, rng, reach) for reach in range(_TRIED)]
-    kind = _kind(original) or kinds()["person" if " " in original else "surname"]
+    unknown = "surname" if " " not in original else "person" if looks_like_a_person(original) else "device"
+    kind = kind_of("", original) or kinds()[unknown]
     others = [member for place, member in enumerate(kind.members) if place != kind.place_of(original)]
     return rng.sample(others, min(_TRIED, len(others)))

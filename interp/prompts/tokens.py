@@ -2,9 +2,11 @@
 
 import bisect
 import datetime
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from interp.errors import InterpError, first_line
@@ -12,7 +14,12 @@ from interp.prompts.templates import PromptText
 from interp.text import Span
 
 # Some chat templates print today's date, and a resumed run must have the same prompts.
-PINNED_DATE = datetime.datetime(2024, 7, 26)
+# transformers passes a template no functions, so its clock is replaced by a macro.
+_PINNED_CLOCK = (
+    "{% macro strftime_now(format) %}{{ format | replace('%-d', '26') | replace('%-m', '7')"
+    + "".join(f" | replace('%{code}', '{datetime.date(2024, 7, 26):%{code}}')" for code in "aAbBdHIjmMpSyY")
+    + " }}{% endmacro %}"
+)
 _PLACEHOLDER = "\ue000message\ue000"
 
 
@@ -34,7 +41,8 @@ class PromptEncoder:
                 "Use a model that comes with a tokenizer.json."
             )
         self._tokenizer = tokenizer
-        self._control_ids = {id_ for id_, token in tokenizer.added_tokens_decoder.items() if token.special}
+        controls = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+        self._control = re.compile("|".join(map(re.escape, sorted(controls, key=len, reverse=True))) or "(?!)")
         self.uses_chat_template = chat_template and bool(tokenizer.chat_template)
         # A chat template writes its own start token, if the model wants one.
         self._start_ids = [] if self.uses_chat_template else self._added_start_ids()
@@ -77,7 +85,7 @@ class PromptEncoder:
                 tokenize=False,
                 add_generation_prompt=True,
                 enable_thinking=False,
-                strftime_now=PINNED_DATE.strftime,
+                chat_template=_PINNED_CLOCK + self._tokenizer.get_chat_template(),
             )
             opening, closing = rendered.split(_PLACEHOLDER)
         except Exception as error:  # the template is a program that came with the model
@@ -99,26 +107,18 @@ class PromptEncoder:
 
     def _tokenize_frame(self, text: str, as_text: list[Span]) -> tuple[list[int], list[Span]]:
         """Tokenize `text` with its control tokens, except for those that lie inside the `as_text` spans."""
-        ids, offsets = self._tokenize(text, control_tokens=True)
-        controls = [index for index, id_ in enumerate(ids) if id_ in self._control_ids]
-        # A control token may swallow the spaces around it, so only its first visible character counts.
-        starts = {index: offsets[index][1] - len(text[slice(*offsets[index])].lstrip()) for index in controls}
-        ours = [index for index in controls if not any(start <= starts[index] < end for start, end in as_text)]
+        controls = [found.span() for found in self._control.finditer(text)]
+        ours = [(start, end) for start, end in controls if not any(a < end and start < b for a, b in as_text)]
         if ours == controls:
-            return ids, offsets
-        safe_ids: list[int] = []
-        safe_offsets: list[Span] = []
-        position = 0
-        for index in [*ours, None]:
-            stop = len(text) if index is None else offsets[index][0]
-            piece_ids, piece_offsets = self._tokenize(text[position:stop])
-            safe_ids += piece_ids
-            safe_offsets += [(start + position, end + position) for start, end in piece_offsets]
-            if index is not None:
-                safe_ids.append(ids[index])
-                safe_offsets.append(offsets[index])
-                position = offsets[index][1]
-        return safe_ids, safe_offsets
+            return self._tokenize(text, control_tokens=True)
+        ids: list[int] = []
+        offsets: list[Span] = []
+        edges = [0, *(edge for span in ours for edge in span), len(text)]
+        for index, (start, end) in enumerate(pairwise(edges)):
+            piece_ids, piece_offsets = self._tokenize(text[start:end], control_tokens=index % 2 == 1)
+            ids += piece_ids
+            offsets += [(first + start, stop + start) for first, stop in piece_offsets]
+        return ids, offsets
 
     def _locate(self, ids: list[int], offsets: list[Span], text: str, span: Span) -> Span:
         """The tokens that spell `text[span]`. Offsets are wrong in some tokenizers, so decoding decides."""

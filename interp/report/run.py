@@ -80,6 +80,12 @@ class Run:
         """What was run on what, as labelled lines of text."""
         return overview.header(self.manifest, self.contexts, self.skipped, self._conditions)
 
+    def unfinished(self) -> int:
+        """How many probes are neither stored nor skipped, for the methods and targets that were begun."""
+        keys = ["example_id", "condition", "method", "target"]
+        done = pd.concat([self._read("probes", keys), self.skipped[keys].dropna()])
+        return len(self.contexts) * max(1, len(done[["method", "target"]].drop_duplicates())) - len(done)
+
     def eligibility(self) -> pd.DataFrame:
         """Per condition, how many examples are eligible, and why the others are not."""
         return overview.eligibility(self.contexts, self.skipped, self._conditions)

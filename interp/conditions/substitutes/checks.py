@@ -1,13 +1,16 @@
 """Whether a substitute is really another answer."""
 
+import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from interp.conditions.substitutes.numbers import is_roman, value_of
-from interp.text import Matcher, fold, normalize_answer, words
+from interp.text import Matcher, fold, normalize_answer
 
 SMALL_WORDS = frozenset("a an the of and or in on at to for by with from de la le du van von der s".split())
 _SAME_SPELLING = 0.9
+_INNER_MARK = re.compile(r"(?<=\d),(?=\d{3})|(?<=\b[a-z])\.(?=[a-z]\b)")  # of 1,234 and U.S.A.
+_WORD = re.compile(r"\d+\.\d+|\b\d\d?-\d\d?\b|[^\W_]+")  # 2.5 and the score 3-2 are one word each
 
 
 def is_another_answer(substitute: str, aliases: Sequence[str]) -> bool:
@@ -32,7 +35,7 @@ def shares_a_word(substitute: str, aliases: Sequence[str]) -> bool:
 
 def _essence(text: str) -> list[str]:
     """The words that matter, with numbers as digits and without plural endings."""
-    spelt = words(text.replace(",0", "0"))
+    spelt = _WORD.findall(_INNER_MARK.sub("", fold(text)))
     kept = [word for word in spelt if word not in SMALL_WORDS] or spelt
     return [str(value) if (value := value_of(word)) is not None else _singular(word) for word in kept]
 

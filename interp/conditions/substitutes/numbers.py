@@ -86,7 +86,8 @@ def other_number(answer: str, rng: random.Random, reach: int = 0) -> str:
     """`answer` with each of its numbers moved. A larger `reach` allows moves that are further off."""
     if _ends_in_roman(answer) and not re.search(r"\d", answer):
         start, _, numeral = answer.rpartition(" ")
-        return f"{start} {_to_roman(_nearby(_from_roman(numeral), rng.choice((-1, 1)) * rng.randint(1, 3 + reach), 1))}".lstrip()
+        number, step = _from_roman(numeral), rng.choice((-1, 1)) * rng.randint(1, 3 + reach)
+        return f"{start} {_to_roman(number + (step if number + step > 0 else -step))}".lstrip()
     return _Mover(answer, rng, reach).moved()
 
 
@@ -107,6 +108,7 @@ class _Mover:
         # Recent years move back: a passage about the past cannot name a year to come.
         self.years = rng.randint(2, 12 + reach) * (-1 if max(years, default=0) > 2000 else rng.choice((-1, 1)))
         numbers = [float(number) for number in re.findall(r"\d+(?:\.\d+)?", answer.replace(",", ""))]
+        self.counts_in_steps = max((number for number in numbers if number not in years), default=0) <= 20
         values = numbers + [value for word in spelt if word.isalpha() and (value := value_of(word)) is not None]
         if min(values, default=99) + self.step < (2 if 1 not in values else 1):  # no "1 seasons", nothing below 1
             self.step = abs(self.step)
@@ -154,7 +156,7 @@ class _Mover:
             return str(number + self.years)
         if self.is_date:
             return _padded_like(digits, number + (self.days if number <= 31 else self.years))
-        if number <= 20 or (suffix and number <= 30):
+        if self.counts_in_steps or (suffix and number <= 30):
             return _padded_like(digits, number + (-abs(self.step) if suffix and number > 17 else self.step))
         return self._quantity(digits)
 
@@ -189,10 +191,6 @@ def _other(names: Sequence[str], word: str, step: int, lowest: int) -> str:
     index = names.index(word)
     allowed = range(lowest, len(names))
     return names[next((moved for moved in (index + step, index - step) if moved in allowed), (index + 1) % len(names))]
-
-
-def _nearby(number: int, step: int, lowest: int) -> int:
-    return number + (step if number + step >= lowest else abs(step))
 
 
 def _padded_like(model: str, number: int) -> str:

@@ -26,6 +26,7 @@ _GARBLED = regex.compile(
       | \p{L}[–—’´][\p{L}--\x00-\x7f]{2}
       | (?<![\p{L}\p{N}])[\p{Ll}--\x00-\x7f]\p{Lu}\p{Ll}
       | [\p{Ll}][¹³‚„ˆ‰†‡˜](?![\p{L}\p{N}])
+      | \p{L}‘(?!\p{L}) | (?<!\p{L})[ÐÑŽŸˆ](?!\p{L})
       | [ÃÂ][^\x00-\x7f] | â€""",
     regex.V1 | regex.VERBOSE,
 )
