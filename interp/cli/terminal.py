@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
@@ -66,11 +67,17 @@ def plain_table() -> Table:
 def print_sheet(out: Console, sheet: Sheet) -> None:
     if not sheet.rows:
         return
+    widths = [max(map(len, column)) + 2 for column in zip(sheet.columns, *sheet.rows, strict=True)]
+    # Where the table is too wide, and has labels in its second column, the first column's become headings.
+    headings = sum(widths) - 2 > out.width and len({row[0] for row in sheet.rows}) < len(sheet.rows)
     table = plain_table()
-    for column in sheet.columns:
-        table.add_column(column, justify="right" if column else "left", overflow="fold")
-    for above, row in zip([None, *sheet.rows], sheet.rows, strict=False):
-        table.add_row(text("" if above and above[0] == row[0] else row[0]), *map(text, row[1:]))
+    for column in sheet.columns[headings:]:
+        table.add_column(column, justify="right" if table.columns else "left", overflow="fold")
+    for label, rows in groupby(sheet.rows, key=lambda row: row[0]):
+        if headings:
+            table.add_row(text(label, "bold"))
+        for index, row in enumerate(rows):
+            table.add_row(*map(text, ["" if index else label, *row[1:]][headings:]))
     print_table(out, sheet.title, sheet.note, table)
 
 

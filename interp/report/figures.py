@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 from plotly.colors import hex_to_rgb
 from plotly.subplots import make_subplots
 
+from interp.conditions.names import Condition
 from interp.report.formatting import series_name
 
 _OKABE_ITO = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -17,8 +18,11 @@ _ATTENTION_UNITS = {"mass": "attention", "share": "share", "per-token": "per tok
 
 def _series(table: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
     keys = [key for key in _KEYS if key in table]
-    for index, (_, rows) in enumerate(table.groupby(keys, sort=False)):
-        yield series_name(rows.iloc[0], table), _OKABE_ITO[index % len(_OKABE_ITO)], rows
+    series = [rows for _, rows in table.groupby(keys, sort=False)]
+    # Where conditions alone tell the series apart, each keeps its colour from figure to figure.
+    places = [Condition.named(rows["condition"].iloc[0]).place[0] % len(_OKABE_ITO) for rows in series]
+    for rows, place in zip(series, places if len(set(places)) == len(series) else range(len(series)), strict=True):
+        yield series_name(rows.iloc[0], table), _OKABE_ITO[place % len(_OKABE_ITO)], rows
 
 
 def _styled(figure: go.Figure, title: str, subtitle: str) -> go.Figure:

@@ -129,6 +129,7 @@ def test_several_sheets_of_data(read):
         ("[]", "holds no questions"),
         (LINES + '{"question": "cut', "line 3: not valid JSON"),
         (LINES + '{"question": "a", "answers": ["b"]\n' + LINES, "begins on line 3"),
+        ("// exported today\n" + LINES, "line 1: not valid JSON"),
         (LINES + "42\n", "line 3: a record must be an object"),
         ('{"question": "a", "question": "b"}', "two values"),
         (json.dumps(ROWS)[:-1], "file ends"),

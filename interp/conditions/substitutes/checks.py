@@ -7,9 +7,9 @@ from difflib import SequenceMatcher
 from interp.conditions.substitutes.numbers import is_roman, value_of
 from interp.text import Matcher, fold, normalize_answer
 
-SMALL_WORDS = frozenset("a an the of and or in on at to for by with from de la le du van von der s".split())
-_SAME_SPELLING = 0.9
-_INNER_MARK = re.compile(r"(?<=\d),(?=\d{3})|(?<=\b[a-z])\.(?=[a-z]\b)")  # of 1,234 and U.S.A.
+SMALL_WORDS = frozenset("a an the of and or in on at to for by with from de la le du van von der".split())
+_SAME_SPELLING = 0.88  # Moctezuma is Montezuma, but Austria is not Australia
+_INNER_MARK = re.compile(r"(?<=\d),(?=\d{3})|(?<=\b[a-z])\.(?=[a-z]\b)|'s\b")  # 1,234; U.S.A.; Ann's
 _WORD = re.compile(r"\d+\.\d+|\b\d\d?-\d\d?\b|[^\W_]+")  # 2.5 and the score 3-2 are one word each
 
 
@@ -54,8 +54,11 @@ def _is_variant(own: list[str], alias: list[str]) -> bool:
         return False
     if own_letters == _initials(alias) or alias_letters == _initials(own) or _is_abbreviated(own, alias):
         return True
-    spelling = SequenceMatcher(None, own_letters, alias_letters)
-    return spelling.quick_ratio() >= _SAME_SPELLING and spelling.ratio() >= _SAME_SPELLING
+    return len(own) == len(alias) and all(map(_is_respelt, own, alias))
+
+
+def _is_respelt(word: str, other: str) -> bool:
+    return word[0] == other[0] and SequenceMatcher(None, word, other).ratio() >= _SAME_SPELLING
 
 
 def _numbers(essence: list[str]) -> list[str]:

@@ -10,14 +10,14 @@ import numpy as np
 from interp.conditions.substitutes.checks import SMALL_WORDS
 from interp.conditions.substitutes.entries import Entry
 from interp.conditions.substitutes.features import NOT_A_NAME, OTHER_NAME, PERSON, Features, entity_by_words
-from interp.conditions.substitutes.kinds import Kind, kinds
+from interp.conditions.substitutes.kinds import Kind, asked_phrase, kinds
 from interp.text import words
 
 MOST_CANDIDATES = 3000  # so that the work grows with the number of questions, not with its square
 _VIEW_WEIGHTS = np.array([1.0, 0.6, 0.5], dtype=np.float32)
 _TOO_ALIKE = np.array([0.8, 0.85, 2.0])  # a synonym, or the same question asked again
 _PER_WORD_OF_LENGTH, _FOR_ANOTHER_OPENING, _FOR_ANOTHER_GENDER = 0.04, 0.15, 1.5
-_UNTIDY = re.compile(r"[/()]|[.!?] \w{3}.* \w")
+_UNTIDY = re.compile(r"""[/()"]|[.!?] \w{3}.* \w|(?:'s|[a-z]\.)$""")  # caught with marks from its sentence
 _JITTER = 0.05
 _TRIED = 40
 
@@ -84,6 +84,7 @@ class Pool:
             "kind": np.array([kind.name if (kind := self._kind(row)) else "" for row in self._offered]),
             "entity": np.array([self._entity(row) for row in self._offered]),
             "length": np.array([len(entry.answer.split()) for entry in entries]),
+            "question_word": np.array([_question_word(entry) for entry in entries]),
             "opening": np.array([_opening(entry.answer) for entry in entries]),
         }
 
@@ -101,12 +102,18 @@ class Pool:
             fits &= table["kind"] == kind.name
         if not kind or kind.name == "person":
             fits &= table["entity"] == (PERSON if kind else entity)
+        if not kind:  # an agent for an agent, a place for a place
+            fits &= table["question_word"] == _question_word(entry)
         if not kind and entity in (NOT_A_NAME, OTHER_NAME):
             fits &= similarity[:, :2] @ _VIEW_WEIGHTS[:2] >= self._least_score
         best = np.flatnonzero(fits)
         best = best[np.argsort(-score[best], kind="stable")[:_TRIED]]
         for column in sorted(best.tolist(), key=lambda column: -score[column] - _JITTER * rng.random()):
             yield self._entries[self._offered[column]].answer
+
+
+def _question_word(entry: Entry) -> str:
+    return next((word for word in ("who", "where") if asked_phrase(entry.question) == (word,)), "")
 
 
 def _opening(answer: str) -> str:

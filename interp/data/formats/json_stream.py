@@ -10,6 +10,7 @@ from interp.errors import InterpError
 
 _WRAPPERS = ("data", "results", "rows", "records", "examples", "items", "questions", "samples")
 _START = re.compile(r'\s*(?:\{|\[\s*(?:[\[{"\]\d]|$)|$)')
+_AFTER_A_STRAY_LINE = re.compile(r'[^\t\n]{0,500}\n\s{0,9}(?:\[?\{"|[\[{]\r?\n)')  # so that the error names that line
 _VISIBLE = re.compile(r"[^\s\ufeff]")
 _TOO_LARGE = object()
 
@@ -33,7 +34,7 @@ DECODER = json.JSONDecoder(
 
 
 def looks_like_json(head: str) -> bool:
-    return bool(_START.match(head)) and not head.isspace()
+    return bool(_START.match(head) or _AFTER_A_STRAY_LINE.match(head)) and not head.isspace()
 
 
 class _Cursor:
