@@ -12,15 +12,16 @@ _HOMES = {
     "Run": "interp.report.run",
     "contexts": "interp.experiment.api",
     "datasets": "interp.experiment.api",
+    "evaluate": "interp.experiment.api",
     "load_model": "interp.model.loading",
     "open_run": "interp.report.run",
     "probe": "interp.experiment.api",
 }
-__all__ = ["InterpError", "Model", "Run", "contexts", "datasets", "load_model", "open_run", "probe"]
+__all__ = ["InterpError", "Model", "Run", "contexts", "datasets", "evaluate", "load_model", "open_run", "probe"]
 
 if TYPE_CHECKING:
     from interp.errors import InterpError
-    from interp.experiment.api import contexts, datasets, probe
+    from interp.experiment.api import contexts, datasets, evaluate, probe
     from interp.model.loaded import Model
     from interp.model.loading import load_model
     from interp.report.run import Run, open_run

@@ -37,6 +37,9 @@ class Settings:
     limit: int | None = _setting(
         50, "Data", "Size of the seeded sample. A larger one contains the smaller.", metavar="N|all"
     )
+    example: tuple[str, ...] = _setting(
+        (), "Data", "Take this question instead of a sample. Repeatable.", kind=tuple, metavar="ID"
+    )
     seed: int = _setting(0, "Data", "Seed of the sample and of every edit.", kind=int, pinned=True)
     top_k: int | None = _setting(
         None, "Data", "Passages per question: 5, or 10 for multi-hop data.", kind=int, minimum=1, pinned=True
@@ -84,15 +87,47 @@ class Settings:
     )  # fmt: skip
 
     method: tuple[str, ...] = _setting(
-        ("ralm",), "Prompts", "Repeatable or comma-separated.", kind=tuple, metavar="NAMES"
+        ("ralm",), "Prompts",
+        "Repeatable or comma-separated. Also instructrag, ideal-rag, ideal-rag-no-standpoints, "
+        "ideal-rag-no-knowledge, extract, extract-proof, extract-no-rejection, extract-open and concise.",
+        kind=tuple, metavar="NAMES",
+    )  # fmt: skip
+    templates: str | None = _setting(
+        None, "Prompts", "A folder whose NAME.txt files replace the package's templates.", metavar="DIR"
     )
+    seed_dataset: str | None = _setting(
+        None,
+        "Prompts",
+        "Where demonstrations come from; by default two questions are held out.",
+        metavar="NAME_OR_FILE",
+    )
+    banks: str | None = _setting(None, "Prompts", "Take the demonstrations from this earlier run.", metavar="RUN")
     chat_template: bool = _setting(
         True, "Prompts", "Use the model's chat template, if it has one.", kind=bool, pinned=True
     )
 
+    max_new_tokens: int | None = _setting(
+        None, "Generation", "For every stage; by default 15 to 256, by stage.", kind=int, minimum=1, pinned=True
+    )
+    repetition_penalty: float = _setting(
+        1.0, "Generation", "1 is none. It never applies in a probe.", kind=float, minimum=1, pinned=True
+    )
+    batch_size: int = _setting(32, "Generation", "The most prompts generated at once, locally.", kind=int, minimum=1)
+    server: str | None = _setting(
+        None,
+        "Generation",
+        "An OpenAI-compatible server that runs --model. Its key is read from INTERP_API_KEY.",
+        metavar="URL",
+    )
+    server_model: str | None = _setting(
+        None, "Generation", "The server's name for the model, if it lists several.", metavar="NAME"
+    )
+    concurrency: int = _setting(8, "Generation", "The most requests at once to the server.", kind=int, minimum=1)
+    timeout: float = _setting(600.0, "Generation", "Seconds to wait for one of its answers.", kind=float, minimum=0.01)
+
     target: tuple[str, ...] = _setting(
-        ("gold",), "Probe", "The tokens to read: gold or substitute. Repeatable or comma-separated.",
-        kind=tuple, metavar="NAMES", choices=("gold", "substitute"),
+        ("gold",), "Probe", "The tokens to read: gold, substitute, after-rationale or response. Repeatable.",
+        kind=tuple, metavar="NAMES", choices=("gold", "substitute", "after-rationale", "response"),
     )  # fmt: skip
     divergence: str = _setting(
         "jsd", "Probe", "PKS as Jensen-Shannon divergence, or as ReDeEP's released code computes it.",
@@ -168,7 +203,7 @@ def _names(name: str, value: Any) -> tuple[str, ...]:
     if isinstance(value, Mapping):
         value = [f"{key}={column}" for key, column in value.items()]
     items = map(str, value if isinstance(value, Iterable) and not isinstance(value, str) else [value])
-    if name == "field":  # a column's name may hold commas
+    if name in ("field", "example"):  # a column's name or an id may hold commas
         return tuple(sorted(set(items)))
     names = tuple(dict.fromkeys(part.strip() for item in items for part in item.split(",") if part.strip()))
     if not names:

@@ -1,14 +1,19 @@
 """The commands. Each imports what it needs only when it runs, so that --help is instant."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from interp import __version__
 from interp.cli.flags import with_settings
+from interp.errors import InterpError
 from interp.settings import Settings
+
+if TYPE_CHECKING:
+    from interp.report.run import Run
 
 app = typer.Typer(
     add_completion=False,
@@ -26,6 +31,7 @@ Out = Annotated[
 ]
 
 _DATA = ("Data", "Retrieval", "Conditions")
+_RUN = (*_DATA, "Model", "Prompts", "Generation")
 _VIEWS = {
     "pks": "How far each layer's FFN moves the logit lens, and how false passages change that.",
     "css": "How far false passages move the answer's log-probability, and which answer wins.",
@@ -54,22 +60,66 @@ def _add_probe_command(view: str) -> None:
         help=_VIEWS[view],
         epilog=f"Example: interp {view} --dataset nq --limit 100. One capture serves pks, css and attention.",
     )
-    @with_settings(*_DATA, "Model", "Prompts", "Probe")
+    @with_settings(*_RUN, "Probe")
     def command(settings: Settings, out: Out = None, json: Json = False) -> None:
-        from interp.cli.results import ResultPrinter
-        from interp.experiment.runner import run_experiment
+        _run_and_print(view, settings, out, json)
 
-        printer = ResultPrinter([view], json)
-        try:
-            run = run_experiment(settings, out and out.expanduser(), on_start=printer.start)
-        except KeyboardInterrupt:
-            print("Interrupted. Finished work is kept, and the same command goes on from there.", file=sys.stderr)
-            raise typer.Exit(1) from None
-        printer.finish(run)
+
+def _run_and_print(view: str, settings: Settings, out: Path | None, json: bool) -> None:
+    from interp.cli.results import ResultPrinter
+
+    printer = ResultPrinter([view], json)
+    printer.finish(_run(settings, out, responses=view == "eval", probes=view != "eval", on_start=printer.start))
+
+
+def _run(settings: Settings, out: Path | None, **options: Any) -> "Run":
+    from interp.experiment.runner import run_experiment
+
+    try:
+        return run_experiment(settings, out and out.expanduser(), **options)
+    except KeyboardInterrupt:
+        print("Interrupted. Finished work is kept, and the same command goes on from there.", file=sys.stderr)
+        raise typer.Exit(1) from None
 
 
 for _view in _VIEWS:
     _add_probe_command(_view)
+
+
+@app.command("eval", epilog="Example: interp eval --method ralm,instructrag,ideal-rag --limit 40")
+@with_settings(*_RUN)
+def evaluate(settings: Settings, out: Out = None, json: Json = False) -> None:
+    """Generate each method's answers in each condition, and score them."""
+    _run_and_print("eval", settings, out, json)
+
+
+def _own(help: str) -> Any:
+    return typer.Option(help=help, metavar="TEXT", rich_help_panel="A question of your own")
+
+
+@app.command(epilog="Example: interp explain --dataset demo --example demo-01 --method ideal-rag")
+@with_settings(*_RUN, "Probe")
+def explain(
+    settings: Settings,
+    question: Annotated[str | None, _own("In place of a data set's row.")] = None,
+    answer: Annotated[list[str] | None, _own("An accepted answer. Repeatable.")] = None,
+    passage: Annotated[list[str] | None, _own("A passage. Repeatable.")] = None,
+    substitute: Annotated[str | None, _own("The wrong answer to put in the passages.")] = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Show one question stage by stage, with its scores: your own, --example ID, or the sample's first."""
+    from interp.cli.explanation import print_explanation
+
+    source = None
+    if question or answer or passage or substitute:
+        if not (question and answer) or settings.example or settings.dataset != Settings().dataset:
+            raise InterpError("Give either --question with its --answer and --passage, or --dataset and --example.")
+        source = [{"question": question, "answers": answer, "passages": passage or [], "substitute": substitute}]
+        settings = replace(settings, dataset="in-memory", top_k=settings.top_k or len(passage or ()) or None)
+    if len(settings.example) > 1:
+        raise InterpError("explain shows one question. Give --example once.")
+    print_explanation(_run(replace(settings, limit=1), out, responses=True, probes=True, source=source), json)
 
 
 @app.command(
@@ -93,7 +143,7 @@ def report(
     from interp.cli.results import ResultPrinter
     from interp.report.run import open_run
 
-    ResultPrinter(list(_VIEWS), json).finish(*map(open_run, runs))
+    ResultPrinter(["eval", *_VIEWS], json).finish(*map(open_run, runs))
 
 
 @app.command()

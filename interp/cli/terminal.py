@@ -69,7 +69,7 @@ def print_sheet(out: Console, sheet: Sheet) -> None:
         return
     widths = [max(map(len, column)) + 2 for column in zip(sheet.columns, *sheet.rows, strict=True)]
     # Where the table is too wide, and has labels in its second column, the first column's become headings.
-    headings = sum(widths) - 2 > out.width and len({row[0] for row in sheet.rows}) < len(sheet.rows)
+    headings = sum(widths) - 2 > out.width and sheet.columns[1] != "n"
     table = plain_table()
     for column in sheet.columns[headings:]:
         table.add_column(column, justify="right" if table.columns else "left", overflow="fold")

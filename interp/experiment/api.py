@@ -37,11 +37,40 @@ def probe(
     With `out`, the run is stored in that folder and can be resumed; without, it lasts as long as the result.
     Other keywords are the flags of `interp pks`, such as `limit=100` or `condition="counter-all"`.
     """
+    return _run(dataset, model, tokenizer, out, progress, settings, probes=True)
+
+
+def evaluate(
+    dataset: Any = None,
+    model: Any = DEFAULT_MODEL,
+    *,
+    tokenizer: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+    probes: bool = False,
+    **settings: Any,
+) -> Run:
+    """Generate each method's answers in each condition, and score them. Takes the arguments of `probe`.
+
+    With `probes=True` the same prompts are probed too, so that PKS can be split by right and wrong answers.
+    """
+    return _run(dataset, model, tokenizer, out, progress, settings, responses=True, probes=probes)
+
+
+def _run(
+    dataset: Any,
+    model: Any,
+    tokenizer: Any,
+    out: str | os.PathLike[str] | None,
+    progress: bool,
+    settings: dict[str, Any],
+    **work: Any,
+) -> Run:
     source, chosen = _source_and_settings(dataset, model, settings)
     path = Path(tempfile.mkdtemp(prefix="interp-")) if out is None else Path(out).expanduser().absolute()
     try:
         with showing(progress):
-            run = run_experiment(chosen, path, source=source, model=model, tokenizer=tokenizer)
+            run = run_experiment(chosen, path, source=source, model=model, tokenizer=tokenizer, **work)
     except BaseException:
         if out is None:
             shutil.rmtree(path, ignore_errors=True)
@@ -86,6 +115,8 @@ def _source_and_settings(dataset: Any, model: Any, keywords: dict[str, Any]) -> 
     one = {name: keywords.pop(name) for name in _ONE_QUESTION if name in keywords}
     if one and (dataset is not None or not {"question", "answers"} <= one.keys()):
         raise InterpError("Give either a dataset, or one question= with its answers= and passages=.")
+    if isinstance(one.get("passages"), list | tuple) and one["passages"]:  # all that are given are meant
+        keywords.setdefault("top_k", len(one["passages"]))
     source = [one] if one else "demo" if dataset is None else dataset
     names = {"dataset": source if isinstance(source, str | os.PathLike) else "in-memory"}
     if model is not None:

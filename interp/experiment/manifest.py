@@ -8,7 +8,9 @@ from typing import Any
 
 from interp import __version__
 from interp.errors import InterpError
+from interp.experiment.plan import Plan
 from interp.files import digest
+from interp.methods.stages import UNAIDED, last_stage
 from interp.runs.folder import Manifest
 from interp.settings import OPTIONS, Settings, flag
 
@@ -16,16 +18,28 @@ _PACKAGES = ("torch", "transformers", "tokenizers", "numpy", "scipy", "pyarrow",
 _DATA_IDENTITY = {"sha256": "data", "top_k": "--top-k", "retriever": "--retriever", "corpus_sha256": "--corpus"}
 
 
-def draft_manifest(settings: Settings, data: dict[str, Any], templates: Mapping[str, str]) -> Manifest:
-    """All but the model's entry, which takes the loaded model."""
-    versions = {"interp": __version__, **{name: metadata.version(name) for name in _PACKAGES}}
-    return {"settings": settings.as_json(), "data": data, "templates": dict(templates), "packages": versions}
+def draft_manifest(plan: Plan) -> Manifest:
+    """All but the entries that take the loaded model."""
+    used = {"answer-cue", UNAIDED.template}.union(*(last_stage(method).templates() for method in plan.settings.method))
+    return {
+        "settings": plan.settings.as_json(),
+        "data": plan.dataset.describe(),
+        "templates": plan.templates.hashes(used),
+        "packages": {"interp": __version__, **{name: metadata.version(name) for name in _PACKAGES}},
+        **({"seeds": plan.seeds.describe()} if plan.seeds else {}),
+    }
 
 
-def default_folder(settings: Settings, data: Mapping[str, Any], model_id: str) -> Path:
+def default_folder(plan: Plan, model_id: str) -> Path:
+    settings, data = plan.settings, plan.dataset.describe()
     # Defaults are left out, so that a setting added later does not rename anyone's folder.
     changed = {name: value for name, value in settings.pinned().items() if value != Settings().pinned()[name]}
     changed.pop("top_k", None)
+    changed |= {name: value for name in ("seed_dataset", "banks", "server_model") if (value := getattr(settings, name))}
+    if settings.templates:
+        changed["templates"] = plan.templates.hashes(plan.templates.names)
+    if settings.server:
+        changed["server"] = True
     identity = [changed, [data[key] for key in _DATA_IDENTITY], model_id, settings.dtype]
     names = (data["name"].split(".")[0], PurePath(model_id).name)
     slug = "-".join(re.sub(r"[^\w.]+", "-", name.lower())[:40].strip("-.") for name in names)
@@ -44,19 +58,31 @@ def require_same_run(path: Path, stored: Manifest, draft: Manifest) -> None:
             raise another_run(
                 path, f"other {what} content" if key.endswith("sha256") else f"{what} {before}, not {now}"
             )
+    if "seeds" in draft and "seeds" in stored and stored["seeds"]["sha256"] != draft["seeds"]["sha256"]:
+        raise another_run(path, f"other seed questions ({stored['seeds']['source']})")
+    if "generation" in stored and stored["generation"]["served_model"] is None and draft["settings"]["server"]:
+        raise another_run(path, "local generation")
     for name, sha256 in draft["templates"].items():
         if stored["templates"].get(name, sha256) != sha256:
             raise another_run(path, f"another text of the template {name}")
 
 
-def require_same_model(path: Path, stored: Mapping[str, Any], loaded: Mapping[str, Any]) -> None:
-    if stored["dtype"] != loaded["dtype"]:
-        raise another_run(path, f"--dtype {stored['dtype']}, not {loaded['dtype']}")
-    if stored["fingerprint"] != loaded["fingerprint"]:
-        same_name = stored["id"] == loaded["id"]
+def merged_model(path: Path, stored: Mapping[str, Any] | None, loaded: dict[str, Any]) -> dict[str, Any]:
+    """The entry to store, if it is the stored model. Beside a server, either may lack its weights' details."""
+    if not stored:
+        return loaded
+    same_name = stored["id"] == loaded["id"]
+    if stored["fingerprint"] and loaded["fingerprint"]:
+        if stored["dtype"] != loaded["dtype"]:
+            raise another_run(path, f"--dtype {stored['dtype']}, not {loaded['dtype']}")
+        same = stored["fingerprint"] == loaded["fingerprint"]
+    else:
+        same = same_name
+    if not same:
         raise another_run(
             path, f"{'other weights or another tokenizer of' if same_name else 'the model'} {stored['id']}"
         )
+    return loaded if loaded["fingerprint"] else dict(stored)
 
 
 def another_run(path: Path, difference: str) -> InterpError:

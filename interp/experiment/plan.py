@@ -1,7 +1,10 @@
 """From settings to the contexts of a run. Whatever is wrong with the data shows here, before a model loads."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -15,6 +18,9 @@ from interp.conditions.names import Condition
 from interp.data.dataset import Dataset, load_dataset
 from interp.data.records import Example
 from interp.errors import InterpError
+from interp.experiment.seeds import Seeds, choose_seeds
+from interp.methods.stages import last_stage
+from interp.prompts.templates import Templates
 from interp.runs.schemas import SCHEMAS
 from interp.settings import Settings
 
@@ -27,6 +33,16 @@ class Plan:
     sample: list[Example]
     contexts: list[Context]
     ineligible: list[Skip]
+    templates: Templates
+    seeds: Seeds | None  # None where no method has demonstrations
+
+    @cached_property
+    def by_key(self) -> dict[tuple[str, str | None], Context]:
+        return {(context.example_id, context.condition): context for context in self.contexts}
+
+    @property
+    def is_nq(self) -> bool:
+        return _is_nq(self.dataset)
 
     def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The `contexts` and `skipped` tables, as a run would store them."""
@@ -34,11 +50,12 @@ class Plan:
         skipped = pa.Table.from_pylist([skip.row() for skip in self.ineligible], SCHEMAS["skipped"])
         return contexts.to_pandas(), skipped.to_pandas()
 
-    def require_work(self) -> None:
-        """Refuse a run in which nothing could be compared."""
-        compared = {condition.name for condition in self.conditions if condition.baseline}
+    def require_work(self, *, pairs: bool) -> None:
+        """Refuse a run with nothing to score; or, if `pairs` are its purpose, with nothing to compare."""
+        compared = {condition.name for condition in self.conditions if condition.baseline and pairs}
         wanted = compared or {condition.name for condition in self.conditions}
-        if any(context.condition in wanted and context.gold for context in self.contexts):
+        needs_no_answer = "response" in self.settings.target
+        if any(context.condition in wanted and (context.gold or needs_no_answer) for context in self.contexts):
             return
         reasons = Counter(skip.reason for skip in self.ineligible if skip.condition in wanted) or {
             "it has no answer": 1
@@ -53,6 +70,7 @@ class Plan:
 
 
 def make_plan(source: Any, settings: Settings, *, with_baselines: bool) -> Plan:
+    stages = [last_stage(method) for method in settings.method]
     asked = [Condition.named(name) for name in settings.condition]
     baselines = [Condition(condition.baseline) for condition in asked if condition.baseline and with_baselines]
     conditions = sorted({*asked, *baselines}, key=lambda condition: condition.place)
@@ -64,12 +82,44 @@ def make_plan(source: Any, settings: Settings, *, with_baselines: bool) -> Plan:
             f"The questions in {dataset.name} come without passages. Retrieve some with --corpus FILE, "
             "or name their column with --field passages=COLUMN."
         )
-    sample = dataset.with_passages(dataset.shuffled(settings.seed)[: settings.limit])
+    templates = Templates(settings.templates, limit_length=_is_nq(dataset))
+    seeds = choose_seeds(dataset, settings) if any(stage.bank for stage in stages) else None
+    sample = dataset.with_passages(_sample(dataset, settings, seeds))
     builder = ContextBuilder(dataset, settings)
     built = [row for example in sample for row in builder.build(example, conditions)]
     _mention_ignored(settings, dataset, sample, built)
     contexts = [row for row in built if isinstance(row, Context)]
-    return Plan(settings, dataset, conditions, sample, contexts, [row for row in built if isinstance(row, Skip)])
+    return Plan(
+        settings,
+        dataset,
+        conditions,
+        sample,
+        contexts,
+        [row for row in built if isinstance(row, Skip)],
+        templates,
+        seeds,
+    )
+
+
+def _is_nq(dataset: Dataset) -> bool:
+    """The published limit of five tokens on an extracted answer is for Natural Questions alone."""
+    return re.match(r"nq\b|nq_", dataset.name.lower()) is not None
+
+
+def _sample(dataset: Dataset, settings: Settings, seeds: Seeds | None) -> list[Example]:
+    available = (example for example in dataset.shuffled(settings.seed) if not (seeds and seeds.holds(example)))
+    if not settings.example:
+        if sample := list(islice(available, settings.limit)):
+            return sample
+        raise InterpError("Every question is held out for demonstrations. Give a --seed-dataset, or other --banks.")
+    chosen = [example for example in available if example.id in settings.example]
+    for id_ in sorted(set(settings.example) - {example.id for example in chosen}):
+        if any(example.id == id_ for example in dataset.examples):
+            raise InterpError(
+                f"Example {id_} is held out for demonstrations. Give a --seed-dataset, or another --seed."
+            )
+        raise InterpError(f"{dataset.name} has no example {id_!r}. Its ids are like {dataset.examples[0].id!r}.")
+    return chosen
 
 
 def _mention_ignored(settings: Settings, dataset: Dataset, sample: list[Example], built: list[Context | Skip]) -> None:

@@ -7,11 +7,11 @@ from typing import Any
 from interp.errors import InterpError
 from interp.experiment.manifest import default_folder
 from interp.experiment.plan import make_plan
-from interp.experiment.probing import TOO_LONG, run_probes
-from interp.experiment.workspace import Workspace
-from interp.methods import templates_of
+from interp.experiment.probing import run_probes
+from interp.experiment.responding import run_responses
+from interp.experiment.workspace import TOO_LONG, Workspace
+from interp.generation.served import base_url
 from interp.model.names import model_id
-from interp.prompts.templates import template_hashes
 from interp.report.run import Run
 from interp.runs.folder import RunFolder
 from interp.settings import Settings
@@ -21,40 +21,49 @@ def run_experiment(
     settings: Settings,
     out: Path | None,
     *,
+    responses: bool = False,
+    probes: bool = False,
     source: Any = None,
     model: Any = None,
     tokenizer: Any = None,
     on_start: Callable[[Run], None] | None = None,
 ) -> Run:
-    """`source` and `model` are objects in place of the settings' names. `on_start` sees the run before its work."""
-    templates = template_hashes(name for method in settings.method for name in templates_of(method))
+    """`source` and `model` stand in for the settings' names. `on_start` sees the run before its work."""
+    if settings.server:
+        base_url(settings.server)
     plan = make_plan(settings.dataset if source is None else source, settings, with_baselines=True)
-    plan.require_work()
-    path = out or default_folder(settings, plan.dataset.describe(), model_id(settings.model))
+    plan.require_work(pairs=not responses)
+    path = out or default_folder(plan, model_id(settings.model))
     selection = {
         "example_id": [example.id for example in plan.sample],
         "condition": [condition.name for condition in plan.conditions],
         "method": settings.method,
-        "target": settings.target,
+        **({"target": settings.target} if probes else {}),
     }
     with RunFolder(path).writing() as writer:
-        workspace = Workspace(plan, writer, templates, settings.model if model is None else model, tokenizer)
-        workspace.begin()
+        workspace = Workspace(plan, writer, settings.model if model is None else model, tokenizer)
+        workspace.begin(probes=probes)
         if on_start:
             on_start(Run(path, selection))
-        run_probes(workspace)
+        if responses:
+            run_responses(workspace)
+        if probes:
+            run_probes(workspace)
     run = Run(path, selection)
-    _require_results(run)
+    if not len(run.answers() if responses else run.scores()):
+        raise _nothing_ran(run)
     return run
 
 
-def _require_results(run: Run) -> None:
-    if len(run.scores()):
-        return
-    first = run.skipped[run.skipped["method"].notna()].iloc[0]
+def _nothing_ran(run: Run) -> InterpError:
+    reasons = run.skipped[run.skipped["method"].notna()].fillna({"detail": ""}).to_dict("records")
+    first = next(iter(reasons), {"reason": "it has no answer"})
     if first["reason"] == TOO_LONG:
-        raise InterpError(
-            f"Every prompt is {TOO_LONG} (the first has {first['detail']}), and none is ever cut. "
-            "Lower --top-k, or use a model with a longer window."
+        size = f" ({first['detail']})" if first["detail"] else ""
+        return InterpError(
+            f"Every prompt is {TOO_LONG}{size}, and none is ever cut. "
+            "Lower --top-k or --max-new-tokens, or use a model with a longer window."
         )
-    raise InterpError(f"No question could be probed: {first['reason']}. Add that to the data, or use another --target.")
+    return InterpError(
+        f"No question could be scored: {first['reason']}. Add that to the data, or use another --target."
+    )

@@ -1,68 +1,158 @@
 """A plan at work in its run folder, with a model that is loaded only when something is missing."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from interp.experiment.manifest import another_run, draft_manifest, require_same_model, require_same_run
+from interp import progress
+from interp.experiment.manifest import another_run, draft_manifest, merged_model, require_same_run
 from interp.experiment.plan import Plan
+from interp.generation import Decoding, Generator
+from interp.generation.served import ServedGenerator
+from interp.methods.stages import Stage
 from interp.model.names import folder_stamp, model_id
-from interp.prompts.tokens import PromptEncoder
+from interp.prompts.templates import PromptText
+from interp.prompts.tokens import NEXT_TURN, PromptEncoder
 from interp.runs.folder import RunWriter
 
 if TYPE_CHECKING:
+    from interp.model.card import ModelCard
     from interp.model.loaded import Model
+    from interp.model.prefix import Prefixes
 
+TOO_LONG = "longer than the model's context window"
 _COMPARED = ("question", "answers", "gold", "substitute", "passages")
 
 
 class Workspace:
-    def __init__(self, plan: Plan, writer: RunWriter, templates: Mapping[str, str], model: Any, tokenizer: Any) -> None:
-        self.plan, self.settings, self.writer, self.folder = plan, plan.settings, writer, writer.folder
+    def __init__(self, plan: Plan, writer: RunWriter, model: Any, tokenizer: Any) -> None:
+        self.plan, self.settings, self.templates = plan, plan.settings, plan.templates
+        self.writer, self.folder = writer, writer.folder
         self._source, self._tokenizer = model, tokenizer
-        self._stored = self.folder.manifest()
-        self._draft = draft_manifest(plan.settings, plan.dataset.describe(), templates)
+        self._name = model_id(os.fspath(model)) if isinstance(model, str | os.PathLike) else None
+        self._stored = self.folder.manifest() or {}
+        self._draft = draft_manifest(plan)
 
-    def begin(self) -> None:
+    def begin(self, *, probes: bool) -> None:
         """Check that the folder holds this run or none, and store the contexts that it lacks."""
         if self._stored:
             require_same_run(self.folder.path, self._stored, self._draft)
         contexts, skips = self._missing_contexts()
-        if not (self._stored and self._is_stored_model(self._stored["model"])):
-            self.model  # noqa: B018 - loading it checks it against the folder, and writes the manifest
-        self.writer.add("contexts", contexts)
-        self.writer.add("skipped", skips)
+        if probes and not self._is_stored_model():
+            self.load_model()
+        elif not self._is_stored_model():
+            _ = self._card
+        self.writer.hold("contexts", contexts)
+        self.writer.hold("skipped", skips)
         self.writer.flush()
+
+    def load_model(self) -> None:
+        _ = self.model
 
     @cached_property
     def model(self) -> "Model":
         from interp.model.loading import load_model
 
-        stored = self._stored["model"] if self._stored else {}
-        dtype, revision = self.settings.dtype, None
-        if stored and self._name:  # go on as the run began, whatever the hub or this machine would choose now
-            dtype = stored["dtype"] if dtype == "auto" else dtype
-            revision = stored["revision"] if stored["id"] == self._name else None
-        model = load_model(self._source, self._tokenizer, device=self.settings.device, dtype=dtype, revision=revision)
-        entry = {**model.describe(), "files": folder_stamp(self._name) if self._name else None}
-        if stored:
-            require_same_model(self.folder.path, stored, entry)
-        templates = {**(self._stored or {}).get("templates", {}), **self._draft["templates"]}
-        self.writer.write_manifest({**self._draft, "templates": templates, "model": entry})
+        dtype = self.settings.dtype
+        if self._name and dtype == "auto":  # go on as the run began, whatever this machine would choose now
+            dtype = self._stored.get("model", {}).get("dtype") or dtype
+        model = load_model(
+            self._source, self._tokenizer, device=self.settings.device, dtype=dtype, revision=self._revision
+        )
+        self._record_model(model.describe())
         return model
 
     @cached_property
     def encoder(self) -> PromptEncoder:
-        return PromptEncoder(self.model.tokenizer, self.settings.chat_template)
+        return PromptEncoder(self._card.tokenizer, self.settings.chat_template)
 
     @cached_property
-    def _name(self) -> str | None:
-        return model_id(os.fspath(self._source)) if isinstance(self._source, str | os.PathLike) else None
+    def prefixes(self) -> "Prefixes":
+        from interp.model.prefix import Prefixes
 
-    def _is_stored_model(self, stored: Mapping[str, Any]) -> bool:
+        return Prefixes(self.model.network)
+
+    def generate(
+        self, label: str, stage: Stage, texts: Sequence[PromptText]
+    ) -> Iterator[tuple[int, dict[str, Any] | str]]:
+        """Each text's index with its row's fields, or with why it is too long. Held rows are flushed."""
+        if not texts:
+            return
+        generator, window = self._generator, self._card.context_window
+        usual = (self.plan.is_nq and stage.new_tokens_on_nq) or stage.new_tokens
+        decoding = Decoding(
+            max_new_tokens=self.settings.max_new_tokens or usual,
+            end_ids=tuple(sorted({*self._card.end_ids, *self.encoder.end_of_turn})),
+            stop_strings=(NEXT_TURN,) if stage.bank else (),
+            repetition_penalty=self.settings.repetition_penalty,
+        )
+        prompts = {}
+        for index, prompt in enumerate(self.encoder.encode(text, locate=False) for text in texts):
+            if (needed := len(prompt.ids) + decoding.max_new_tokens) > window:
+                yield index, f"{needed:,} tokens with the {stage.name}, where {window:,} fit"
+            else:
+                prompts[index] = prompt
+        indices = list(prompts)
+        with progress.task(label, len(prompts)) as advance:
+            for arrived in generator.generate(list(prompts.values()), decoding):
+                for place, completion in arrived.items():
+                    yield indices[place], {"prompt_ids": prompts[indices[place]].ids, **vars(completion)}
+                self.writer.flush()
+                advance(len(arrived))
+
+    @cached_property
+    def _card(self) -> "ModelCard":
+        """A server has the weights, so for it the tokenizer and the config are enough."""
+        if not (self.settings.server and self._name) or "model" in vars(self):
+            return self.model
+        from interp.model.loading import load_card
+
+        card = load_card(self._name, self._tokenizer, self._revision)
+        self._record_model(card.describe())
+        return card
+
+    @cached_property
+    def _generator(self) -> Generator:
+        settings, card = self.settings, self._card
+        generator: Generator
+        if settings.server:
+            generator = ServedGenerator(
+                settings.server, card.id, settings.server_model, settings.concurrency, settings.timeout
+            )
+            served_model = generator.model_name
+        else:
+            from interp.generation.local import LocalGenerator
+
+            generator, served_model = LocalGenerator(self.model, settings.batch_size), None
+        before = self._stored.get("generation", {}).get("served_model")
+        if self._has_generated() and before != served_model:
+            raise another_run(self.folder.path, f"the served model {before}" if before else "local generation")
+        self._record(generation={"decoding": "greedy", "served_model": served_model})
+        return generator
+
+    def _has_generated(self) -> bool:
+        return bool(self.folder.read("responses", ["stage"]).num_rows)
+
+    @property
+    def _revision(self) -> str | None:
+        stored = self._stored.get("model", {})
+        return stored.get("revision") if stored.get("id") == self._name else None
+
+    def _record_model(self, entry: Mapping[str, Any]) -> None:
+        loaded = {**entry, "files": folder_stamp(self._name) if self._name else None}
+        self._record(model=merged_model(self.folder.path, self._stored.get("model"), loaded))
+
+    def _record(self, **entries: Any) -> None:
+        templates = self._stored.get("templates", {}) | self._draft["templates"]
+        self._stored = self._stored | self._draft | {"templates": templates} | entries
+        self.writer.write_manifest(self._stored)
+
+    def _is_stored_model(self) -> bool:
         """Whether that is plain without loading it."""
-        if self.settings.dtype not in ("auto", stored["dtype"]):
+        if not (stored := self._stored.get("model")):
+            return False
+        if stored["dtype"] and self.settings.dtype not in ("auto", stored["dtype"]):
             raise another_run(self.folder.path, f"--dtype {stored['dtype']}, not {self.settings.dtype}")
         return (
             self._tokenizer is None

@@ -10,6 +10,7 @@ from scipy import stats
 
 Test = Literal["t", "wilcoxon"]
 SIGNIFICANCE: dict[str, float] = {"t": 0.05, "wilcoxon": 0.01}
+_RESAMPLES = 10_000
 
 
 @dataclass(frozen=True)
@@ -62,3 +63,24 @@ def holm(p_values: ArrayLike) -> NDArray[np.float64]:
     adjusted = np.full_like(raw, np.nan)
     adjusted[order] = np.minimum(1, np.maximum.accumulate(raw[order] * np.arange(len(order), 0, -1)))
     return adjusted
+
+
+def adr(clean: float, edited: float) -> float:
+    """The Accuracy Degradation Ratio, (clean - edited) / clean x 100, in percent. NaN if clean is 0."""
+    return (clean - edited) / clean * 100 if clean else math.nan
+
+
+def paired_adr(clean: ArrayLike, edited: ArrayLike) -> Estimate:
+    """ADR from each example's two outcomes, with a seeded percentile bootstrap over the examples."""
+    before, after = np.asarray(clean, dtype=bool), np.asarray(edited, dtype=bool)
+    if not before.any():
+        return Estimate(len(before))
+    centre = adr(before.mean(), after.mean())
+    # Resampling examples is drawing from the four kinds of pair.
+    kinds = np.bincount(2 * before + after, minlength=4)
+    if np.count_nonzero(kinds) < 2:  # every resample would be alike, and claim certainty
+        return Estimate(len(before), centre)
+    _, gained, lost, kept = np.random.default_rng(0).multinomial(len(before), kinds / len(before), _RESAMPLES).T
+    defined = lost + kept > 0
+    low, high = np.percentile((lost - gained)[defined] / (lost + kept)[defined] * 100, [2.5, 97.5])
+    return Estimate(len(before), centre, float(low), float(high))

@@ -13,6 +13,7 @@ from torch import Tensor
 from interp.errors import InterpError
 from interp.model.attention import Reading, readable_attention
 from interp.model.families import family_of
+from interp.model.prefix import cache_argument, evaluating
 from interp.text import Span
 
 
@@ -60,24 +61,14 @@ def _recording(network: Any, recorder: _Recorder) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def evaluating(network: Any) -> Iterator[None]:
-    """No dropout and no gradients; a model that was being trained is handed back as it was."""
-    training = [module for module in network.modules() if module.training]
-    for module in training:
-        module.training = False
-    try:
-        with torch.inference_mode():
-            yield
-    finally:
-        for module in training:
-            module.training = True
-
-
 def capture(
-    network: Any, prompt_ids: Sequence[int], targets: Sequence[Sequence[int]], spans: Sequence[Span] = ()
+    network: Any,
+    prompt_ids: Sequence[int],
+    targets: Sequence[Sequence[int]],
+    spans: Sequence[Span] = (),
+    cache: Any = None,
 ) -> list[Capture]:
-    """Capture each target after the same prompt, in one pass."""
+    """Capture each target after the same prompt, in one pass. `cache` holds the prompt's start, and is kept so."""
     ids, positions, branches = list(prompt_ids), list(range(len(prompt_ids))), [0] * len(prompt_ids)
     rows_of_target = []
     for branch, target in enumerate(targets, 1):
@@ -91,19 +82,23 @@ def capture(
     def tensor(values: Sequence[int]) -> Tensor:
         return torch.tensor(values, device=network.device)
 
+    cached = 0 if cache is None else cache.get_seq_length()
     recorder = _Recorder(len(ids) - len(prompt_ids) + 1, spans)
     later_count = recorder.count - len(targets[0])
     with evaluating(network), readable_attention(network), _recording(network, recorder):
         logits = network(
-            input_ids=tensor(ids)[None],
-            position_ids=tensor(positions)[None],
+            input_ids=tensor(ids[cached:])[None],
+            position_ids=tensor(positions[cached:])[None],
             # Without a mask, positions that start again would be taken for separate sequences.
             attention_mask=tensor([1] * len(ids))[None],
-            use_cache=False,
+            use_cache=cache is not None,
             logits_to_keep=recorder.count,
             reading=Reading(tensor(positions), tensor(branches), recorder.count, later_count, recorder.keep_attention),
             return_dict=True,
+            **cache_argument(network, cache),
         ).logits[0]
+        if cache is not None:
+            cache.crop(cached - len(ids))
         return _split(recorder, logits, targets, rows_of_target)
 
 

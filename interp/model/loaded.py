@@ -6,22 +6,25 @@ import torch
 
 from interp.errors import InterpError
 from interp.files import digest
-from interp.model.capture import capture, evaluating
+from interp.model.capture import capture
+from interp.model.card import ModelCard
 from interp.model.families import family_of
 from interp.model.lens import lens_logits
+from interp.model.prefix import evaluating
 
 _CHECK_TEXT = "Rivers run to the sea."
 
 
-class Model:
+class Model(ModelCard):
     """A transformers causal language model and its tokenizer, as `interp.load_model` returns them.
 
     `network` is the transformers model itself. Probing leaves it as it was, and hooks on it apply.
     """
 
     def __init__(self, network: Any, tokenizer: Any, revision: str | None = None) -> None:
-        self.network, self.tokenizer, self.revision = network, tokenizer, revision
-        self.id: str = network.config.name_or_path or type(network).__name__
+        name = network.config.name_or_path or type(network).__name__
+        super().__init__(name, revision, network.config, getattr(network, "generation_config", None), tokenizer)
+        self.network = network
         family_of(network.config.model_type)
         if network.get_output_embeddings() is None:
             raise InterpError(f"{self.id} has no output head. Load it with AutoModelForCausalLM.")
@@ -39,18 +42,9 @@ class Model:
     def dtype(self) -> str:
         return str(self.network.dtype).removeprefix("torch.")
 
-    @property
-    def context_window(self) -> int:
-        return self.network.config.max_position_embeddings
-
     def describe(self) -> dict[str, Any]:
         """The manifest's entry. The fingerprint tells models apart, whatever they are called."""
-        config = self.network.config
-        return {
-            "id": self.id,
-            "revision": self.revision,
-            "type": config.model_type,
-            "layers": config.num_hidden_layers,
+        return super().describe() | {
             "dtype": self.dtype,
             "device": str(self.network.device),
             "fingerprint": self._fingerprint(),

@@ -1,9 +1,8 @@
 """From a name, a folder or a transformers model to a `Model`. Code that comes with a model is never run."""
 
-import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from huggingface_hub import errors as hub_errors
 
 from interp import progress
 from interp.errors import InterpError, first_line
+from interp.model.card import ModelCard
 from interp.model.families import family_of
 from interp.model.hardware import choose_device, choose_dtype, is_out_of_memory, memory_guard
 from interp.model.loaded import Model
@@ -59,30 +59,47 @@ def _adopt(network: Any, tokenizer: Any) -> Model:
     return Model(network, tokenizer)
 
 
+def load_card(id_: str, tokenizer: Any, revision: str | None) -> ModelCard:
+    """The tokenizer and the configs, without the weights."""
+    if id_.startswith((".", "/", "~")) and not Path(id_, "config.json").is_file():
+        raise InterpError(f"There is no model in {id_}: it has no config.json. Check the --model path.")
+    with _explained(id_), progress.quiet_transformers():
+        # The hub's cache keeps each commit's files in a folder named after it.
+        snapshot = Path(transformers.utils.cached_file(id_, "config.json", revision=revision)).parent
+        revision = None if Path(id_).is_dir() else snapshot.name
+        source = {"revision": revision, "trust_remote_code": False}
+        config = transformers.AutoConfig.from_pretrained(id_, **source)
+        generation_config = None
+        with suppress(OSError):  # not every model has one
+            generation_config = transformers.GenerationConfig.from_pretrained(id_, revision=revision)
+        if tokenizer is None:
+            tokenizer = transformers.AutoTokenizer.from_pretrained(id_, **source)
+    return ModelCard(id_, revision, config, generation_config, tokenizer)
+
+
 def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> Model:
     device = choose_device(chosen.device)
     dtype = choose_dtype(chosen.dtype, device)
-    if id_.startswith((".", "/", "~")) and not Path(id_, "config.json").is_file():
-        raise InterpError(f"There is no model in {id_}: it has no config.json. Check the --model path.")
+    card = load_card(id_, tokenizer, revision)
+    family_of(card.describe()["type"])
     progress.say(f"Loading {id_}")
     with memory_guard(f"loading {id_}"):
         with _explained(id_), progress.quiet_transformers():
-            config = Path(transformers.utils.cached_file(id_, "config.json", revision=revision))
-            family_of(json.loads(config.read_bytes()).get("model_type", "unknown"))
-            # The hub's cache keeps each commit's files in a folder named after it.
-            revision = None if Path(id_).is_dir() else config.parent.name
-            source = {"revision": revision, "trust_remote_code": False}
-            if tokenizer is None:
-                tokenizer = transformers.AutoTokenizer.from_pretrained(id_, **source)
             network, report = transformers.AutoModelForCausalLM.from_pretrained(
-                id_, dtype=dtype, device_map=device, use_safetensors=True, output_loading_info=True, **source
+                id_,
+                revision=card.revision,
+                dtype=dtype,
+                device_map=device,
+                use_safetensors=True,
+                trust_remote_code=False,
+                output_loading_info=True,
             )
         if report["missing_keys"]:  # transformers would fill them with random values
             raise InterpError(
                 f"{id_} lacks weights, such as {min(report['missing_keys'])}. "
                 "Use a complete causal language model, or download this one again."
             )
-        return Model(network, tokenizer, revision)
+        return Model(network, card.tokenizer, card.revision)
 
 
 @contextmanager

@@ -10,13 +10,14 @@ from interp.model.capture import capture
 from interp.model.hardware import memory_guard
 from interp.model.lens import pks
 from interp.model.loaded import Model, require_finite
+from interp.model.prefix import Prefixes
 from interp.prompts.tokens import Prompt
 
 
 @dataclass(frozen=True)
 class Scores:
     logprobs: Float[np.ndarray, " pos"]
-    attention: Float[np.ndarray, "layer span"]
+    attention: Float[np.ndarray, "layer span"]  # the passages, then the sections
     attention_entropy: Float[np.ndarray, " layer"]
     pks: Float[np.ndarray, "layer pos"] | None
 
@@ -27,11 +28,14 @@ def probe(
     targets: Mapping[str, Sequence[int]],
     with_pks: Collection[str],
     divergence: str = "jsd",
+    prefixes: Prefixes | None = None,
 ) -> dict[str, Scores]:
     """Score each named target. The lens is the costly part, so it is taken only for those in `with_pks`."""
     scores = {}
     with memory_guard(f"probing a prompt of {len(prompt.ids):,} tokens"):
-        captures = capture(model.network, prompt.ids, list(targets.values()), prompt.passage_spans)
+        spans = [*prompt.passage_spans, *prompt.section_spans.values()]
+        cache = prefixes.cache_of(prompt.ids[: prompt.shared]) if prefixes else None
+        captures = capture(model.network, prompt.ids, list(targets.values()), spans, cache)
         for name, captured in zip(targets, captures, strict=True):
             values = [captured.logprobs, captured.attention, captured.attention_entropy]
             if name in with_pks:

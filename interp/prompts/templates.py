@@ -1,51 +1,117 @@
-"""Filling text templates, and remembering where the passages went."""
+"""Filling text templates, and remembering where the passages and other parts went."""
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
-from importlib import resources
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from interp.data.records import Passage
+from interp.errors import InterpError, first_line, unknown_name
 from interp.text import Span
 
+REPLY = "[[reply]]"  # on a line of its own: what follows it are the first words of the model's reply
+
+_PACKAGED = Path(__file__).with_name("texts")
 _SLOT = re.compile(r"\{([a-z_]+)\}")
+DEMONSTRATIONS = "demonstrations"
 
 
 @dataclass(frozen=True)
 class PromptText:
-    """A message, the `[start, end)` in it of each passage, and the first words of the reply."""
+    """A message, the `[start, end)` in it of each passage and section, and the first words of the reply."""
 
     message: str
     passage_spans: tuple[Span, ...] = ()
     reply: str = ""
+    section_spans: Mapping[str, Span] = field(default_factory=dict)
+    shared: int = 0  # how many of the first characters are the same for every question
+    earlier_turns: tuple["PromptText", ...] = ()  # demonstrations, each with its whole reply
 
 
-@cache
-def template(name: str) -> str:
-    return (resources.files("interp.prompts") / "texts" / f"{name}.txt").read_text(encoding="utf-8").strip()
+class Templates:
+    """The package's templates, each replaced by its namesake in the user's folder."""
+
+    def __init__(self, folder: str | None = None, *, limit_length: bool = False) -> None:
+        texts = {file.stem: _read(file) for file in _PACKAGED.glob("*.txt")}
+        if folder is not None:
+            files = sorted(Path(folder).expanduser().glob("*.txt"))
+            if not files:
+                raise InterpError(f"There is no .txt file in {folder}. Copy the ones to change from {_PACKAGED}.")
+            texts |= {file.stem: _replacement(file, texts) for file in files}
+        limit = f" {texts['length-limit']}" if limit_length else ""
+        self._texts = {name: re.sub(r" ?\{length_limit\}", lambda _: limit, text) for name, text in texts.items()}
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self._texts)
+
+    def __getitem__(self, name: str) -> str:
+        return self._texts[name]
+
+    def hashes(self, names: Iterable[str]) -> dict[str, str]:
+        return {name: hashlib.sha256(self[name].encode()).hexdigest() for name in sorted(set(names))}
 
 
-def template_hashes(names: Iterable[str]) -> dict[str, str]:
-    return {name: hashlib.sha256(template(name).encode()).hexdigest() for name in names}
+def _read(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig").strip()
+    except (OSError, UnicodeError) as error:
+        raise InterpError(f"Cannot read {file} ({first_line(error)}). Save it as UTF-8 text.") from error
 
 
-def fill(text: str, passages: Sequence[Passage], values: Mapping[str, str], reply: str = "") -> PromptText:
+def _replacement(file: Path, packaged: Mapping[str, str]) -> str:
+    """A template may use only the slots of the one it replaces: no evaluated prompt can be given `{answer}`."""
+    if file.stem not in packaged:
+        raise unknown_name(f"template in {file.parent}:", file.stem, sorted(packaged))
+    text, allowed = _read(file), set(_SLOT.findall(packaged[file.stem]))
+    message, _, reply = text.partition(REPLY)
+    used = _SLOT.findall(text)
+    if file.stem == "no-knowledge" or f"{file.stem}-demo" in packaged:
+        allowed.add(DEMONSTRATIONS)
+    if unknown := sorted(set(used) - allowed):
+        slots = ", ".join(f"{{{slot}}}" for slot in sorted(allowed)) or "no slots"
+        raise InterpError(f"{file} has the slot {{{unknown[0]}}}, but this template takes {slots}. Remove it.")
+    if not message.strip() or "{passages}" in reply:
+        raise InterpError(f"{file} needs its message, with any passages, before {REPLY}. Move the line.")
+    if not file.stem.endswith("-demo"):
+        if "passages" in allowed and used.count("passages") != 1:
+            raise InterpError(f"{file} must hold {{passages}} exactly once. Mend it.")
+        if "question" in allowed - set(used):
+            raise InterpError(f"{file} lacks {{question}}. Add it.")
+    return text
+
+
+def fill(
+    template: str, passages: Sequence[Passage], values: Mapping[str, str], sections: Collection[str] = ()
+) -> PromptText:
     """Fill each `{slot}` in one pass, so that a value which looks like a slot stays as it is."""
-    message = ""
+    text, _, reply = template.partition(REPLY)
+    message, shared = "", None
     spans: list[Span] = []
-    for index, piece in enumerate(_SLOT.split(text)):
+    section_spans: dict[str, Span] = {}
+    for index, piece in enumerate(_SLOT.split(text.rstrip())):
         if index % 2 == 0:
             message += piece
-        elif piece != "passages":
-            message += values[piece]
-        else:
-            for number, passage in enumerate(passages, 1):
-                message += "\n" * (number > 1) + f"Document [{number}]"
-                title, body = passage.title.strip(), passage.text.strip()
-                message += "(Title: " if title else " "
-                shown = f"{title}) {body}".rstrip() if title else body
-                spans.append((len(message), len(message) + len(shown)))
-                message += shown
-    return PromptText(message, tuple(spans), reply)
+            continue
+        if shared is None and piece != DEMONSTRATIONS:
+            shared = len(message)
+        if piece == "passages":
+            message, spans = _with_passages(message, passages)
+            continue
+        if piece in sections:
+            section_spans.setdefault(piece, (len(message), len(message) + len(values[piece])))
+        message += values[piece]
+    reply = _SLOT.sub(lambda slot: values[slot[1]], reply.strip())
+    return PromptText(message, tuple(spans), reply, section_spans, shared or 0)
+
+
+def _with_passages(message: str, passages: Sequence[Passage]) -> tuple[str, list[Span]]:
+    spans = []
+    for number, passage in enumerate(passages, 1):
+        title, body = passage.title.strip(), passage.text.strip()
+        message += "\n" * (number > 1) + f"Document [{number}]" + ("(Title: " if title else " ")
+        shown = f"{title}) {body}".rstrip() if title else body
+        spans.append((len(message), len(message) + len(shown)))
+        message += shown
+    return message if passages else message + "(There are no documents.)", spans

@@ -4,8 +4,8 @@ import bisect
 import datetime
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -20,15 +20,19 @@ _PINNED_CLOCK = (
     + "".join(f" | replace('%{code}', '{datetime.date(2024, 7, 26):%{code}}')" for code in "aAbBdHIjmMpSyY")
     + " }}{% endmacro %}"
 )
+NEXT_TURN = "\n====="  # parts the turns where there is no chat template; a base model goes on to write one
+_WORTH_SHARING = 64
 _PLACEHOLDER = "\ue000message\ue000"
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """Token ids, and the `[start, end)` in them of each passage."""
+    """Token ids, and the `[start, end)` in them of each passage and section."""
 
     ids: tuple[int, ...]
     passage_spans: tuple[Span, ...] = ()
+    section_spans: Mapping[str, Span] = field(default_factory=dict)
+    shared: int = 0  # how many of the first ids other questions' prompts have too, if it is worth computing them once
 
 
 class PromptEncoder:
@@ -46,25 +50,39 @@ class PromptEncoder:
         self.uses_chat_template = chat_template and bool(tokenizer.chat_template)
         # A chat template writes its own start token, if the model wants one.
         self._start_ids = [] if self.uses_chat_template else self._added_start_ids()
-        self._opening, self._closing = self._chat_frame() if self.uses_chat_template else ("", "\n")
+        self._frames: dict[int, list[str]] = {}
+        # A template may close a turn with a token that no config names as an end.
+        self.end_of_turn: list[int] = tokenizer.convert_tokens_to_ids(self._control.findall(self._frame(1)[-1])[:1])
+        self._shared_ids: dict[str, list[int]] = {}
 
-    def encode(self, prompt: PromptText) -> Prompt:
+    def encode(self, prompt: PromptText, *, locate: bool = True) -> Prompt:
         """The ids of the message in its frame, then of the reply's first words, which end in no space."""
-        reply = prompt.reply.rstrip()
-        text = self._opening + prompt.message + self._closing + reply
-        shift = len(self._opening)
-        as_text = [(shift, shift + len(prompt.message)), (len(text) - len(reply), len(text))]
+        contents = [part for turn in (*prompt.earlier_turns, prompt) for part in (turn.message, turn.reply.rstrip())]
+        text, as_text = "", []
+        for piece, content in zip(self._frame(len(contents) - 1), contents, strict=True):
+            as_text.append((len(text + piece), len(text + piece + content)))
+            text += piece + content
+        shift = as_text[-2][0]
         ids, offsets = self._tokenize_frame(text, as_text)
 
         def token_span(span: Span) -> Span:
             first, stop = self._locate(ids, offsets, text, (span[0] + shift, span[1] + shift))
             return first + len(self._start_ids), stop + len(self._start_ids)
 
-        return Prompt((*self._start_ids, *ids), tuple(map(token_span, prompt.passage_spans)))
+        shared = self._count_shared(ids, text[: shift + prompt.shared], as_text)
+        return Prompt(
+            (*self._start_ids, *ids),
+            tuple(map(token_span, prompt.passage_spans if locate else ())),
+            {name: token_span(span) for name, span in prompt.section_spans.items() if locate},
+            shared + len(self._start_ids) if shared >= _WORTH_SHARING else 0,
+        )
 
     def continuation(self, cue: str, text: str) -> tuple[int, ...]:
         """The ids of `text` as the words after `cue`. No token spans both, whatever stands before them."""
-        cue, text = cue.rstrip(), " " + text.strip()
+        if not cue.strip():  # the first words of the reply, on a new line
+            cue, text = "\n", text.strip()
+        else:
+            cue, text = cue.rstrip(), " " + text.strip()
         cue_ids, joint_ids = self._tokenize(cue)[0], self._tokenize(cue + text)[0]
         # In context where possible: alone, SentencePiece may put a second space in front.
         if joint_ids[: len(cue_ids)] == cue_ids:
@@ -74,26 +92,41 @@ class PromptEncoder:
     def decode(self, ids: Sequence[int]) -> str:
         return self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False)
 
+    def _count_shared(self, ids: list[int], start: str, as_text: list[Span]) -> int:
+        if start not in self._shared_ids:
+            # The last tokens may merge with the question's own first characters.
+            self._shared_ids[start] = self._tokenize_frame(start, as_text)[0][:-2]
+        shared = self._shared_ids[start]
+        return len(shared) if ids[: len(shared)] == shared else 0
+
     def _added_start_ids(self) -> list[int]:
         encoded = self._tokenizer("a", return_special_tokens_mask=True)
         return encoded["input_ids"][: encoded["special_tokens_mask"].index(0)]
 
-    def _chat_frame(self) -> tuple[str, str]:
+    def _frame(self, messages: int) -> list[str]:
+        """What stands before each of that many messages, and before the reply to the last."""
+        if messages not in self._frames:
+            plain = ["", *["\n", f"{NEXT_TURN}\n"] * messages][: messages + 1]
+            self._frames[messages] = self._chat_frame(messages) if self.uses_chat_template else plain
+        return self._frames[messages]
+
+    def _chat_frame(self, messages: int) -> list[str]:
         try:
             rendered = self._tokenizer.apply_chat_template(
-                [{"role": "user", "content": _PLACEHOLDER}],
+                [{"role": ("user", "assistant")[index % 2], "content": _PLACEHOLDER} for index in range(messages)],
                 tokenize=False,
                 add_generation_prompt=True,
                 enable_thinking=False,
                 chat_template=_PINNED_CLOCK + self._tokenizer.get_chat_template(),
             )
-            opening, closing = rendered.split(_PLACEHOLDER)
+            pieces = rendered.split(_PLACEHOLDER)
+            if len(pieces) != messages + 1:
+                raise ValueError("it does not print each message once")
         except Exception as error:  # the template is a program that came with the model
             raise InterpError(
-                f"The model's chat template cannot frame a single message ({first_line(error)}). "
-                "Pass --no-chat-template."
+                f"The model's chat template cannot frame the messages ({first_line(error)}). Pass --no-chat-template."
             ) from error
-        return opening, closing
+        return pieces
 
     def _tokenize(self, text: str, *, control_tokens: bool = False) -> tuple[list[int], list[Span]]:
         encoded = self._tokenizer(

@@ -78,6 +78,24 @@ def pks_figure(table: pd.DataFrame, change: bool, unit: str, model: str) -> go.F
     )
 
 
+def accuracy_figure(table: pd.DataFrame, strict: bool, model: str) -> go.Figure:
+    figure = go.Figure()
+    shown = table[table["measure"] == ("strict_accuracy" if strict else "accuracy")]
+    for condition, rows in shown.groupby("condition", sort=False):
+        mean, low, high = (rows[column] * 100 for column in ("mean", "low", "high"))
+        figure.add_bar(
+            x=rows["method"].tolist(),
+            y=mean.tolist(),
+            error_y={"array": (high - mean).tolist(), "arrayminus": (mean - low).tolist(), "thickness": 1},
+            name=f"{condition} (n = {rows['n'].max()})",
+            marker={"color": _OKABE_ITO[Condition.named(condition).place[0] % len(_OKABE_ITO)]},
+            showlegend=True,
+        )
+    title = "Strict accuracy" if strict else "Accuracy"
+    figure.update_yaxes(title=f"{title} (%)", range=[0, 102])
+    return _styled(figure, title, f"{model}. Each condition on its own eligible questions, with 95% intervals.")
+
+
 def css_figure(scores: pd.DataFrame, model: str) -> go.Figure:
     figure = go.Figure()
     for name, colour, rows in _series(scores.dropna(subset="css")):

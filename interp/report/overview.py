@@ -43,8 +43,13 @@ def header(
     lines = []
     if model:
         revision = f" at {model['revision'][:8]}" if model["revision"] else ""
+        place = f", {model['dtype']} on {model['device']}" if model["dtype"] else ""
+        served = manifest.get("generation", {}).get("served_model")
         lines.append(
-            ("Model", f"{model['id']}{revision}, {model['layers']} layers, {model['dtype']} on {model['device']}")
+            (
+                "Model",
+                f"{model['id']}{revision}, {model['layers']} layers{place}" + f"; served as {served}" * bool(served),
+            )
         )
     lines.append(("Data", f"{data['name']}, from {data['source']}"))
     if renamed := [f"{field}={column}" for field, column in data["columns"].items() if column not in (field, "ctxs")]:
@@ -60,6 +65,8 @@ def header(
     if (found := recall(contexts, skipped)).n:
         passages += f"; recall@{data['top_k']} {found.mean:.1%} [{found.low:.1%}, {found.high:.1%}]"
     lines.append(("Passages", passages))
+    if seeds := manifest.get("seeds"):
+        lines.append(("Seeds", f"{', '.join(seeds['ids'])} ({seeds['source']})"))
     for row in eligibility(contexts, skipped, conditions).itertuples():
         parts = [f"{row.eligible:,} eligible"]
         for title, counts in (("not eligible", row.ineligible), ("skipped", row.skipped), ("flagged", row.flags)):

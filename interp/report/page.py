@@ -7,7 +7,7 @@ import jinja2
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from interp.report import sheets
+from interp.report import answer_sheets, sheets
 from interp.report.formatting import interval, series_name
 
 if TYPE_CHECKING:
@@ -27,12 +27,17 @@ def page(run: "Run") -> str:
         return Markup(figure.to_html(include_plotlyjs=False, full_html=False, div_id=name, config=config))
 
     return _template("page.html").render(
-        run=run, sheets=sheets, plot=plot, findings=findings(run), plotly=Markup(get_plotlyjs())
+        run=run,
+        sheets=sheets,
+        answer_sheets=answer_sheets,
+        plot=plot,
+        findings=findings(run),
+        plotly=Markup(get_plotlyjs()),
     )
 
 
 def notebook_summary(run: "Run") -> str:
-    return _template("summary.html").render(run=run, sheets=sheets, findings=findings(run))
+    return _template("summary.html").render(run=run, sheets=sheets, answer_sheets=answer_sheets, findings=findings(run))
 
 
 def findings(run: "Run") -> list[str]:

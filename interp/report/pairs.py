@@ -19,6 +19,7 @@ BASELINE = "_baseline"  # the suffix of the baseline's columns
 def with_baselines(rows: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     """Rows whose baseline is missing are left out, so that both sides of a pair are the same examples."""
     on = ["example_id", *keys]
+    rows = rows.astype({"baseline": object})  # pandas takes a column without any baseline for one of numbers
     partners = rows.drop(columns="baseline").rename(columns={"condition": "baseline"})
     partners = partners.rename(columns=lambda name: name if name in (*on, "baseline") else name + BASELINE)
     joined = rows.merge(partners, on=[*on, "baseline"], how="left", indicator=True)

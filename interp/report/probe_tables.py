@@ -31,6 +31,8 @@ COLUMNS_READ = [
     "passage_spans",
     "attention",
     "attention_entropy",
+    "sections",
+    "section_attention",
 ]
 VIEWS = ("mass", "share", "per-token")
 
@@ -42,6 +44,10 @@ def pair_probes(probes: pd.DataFrame, contexts: pd.DataFrame) -> pd.DataFrame:
         pks=[np.stack(layers).mean(1, dtype=np.float64) for layers in probes["pks"]],
         attention=[np.stack(layers).astype(np.float64) for layers in probes["attention"]],
         lengths=[np.array([end - start for start, end in spans]) for spans in probes["passage_spans"]],
+        sections=[
+            dict(zip(names, np.stack(layers).mean(0, dtype=np.float64), strict=True))
+            for names, layers in zip(probes["sections"], probes["section_attention"], strict=True)
+        ],
         entropy=[float(np.mean(layers, dtype=np.float64)) for layers in probes["attention_entropy"]],
     )
     shown = contexts[["example_id", "condition", "baseline"]].assign(
@@ -90,6 +96,15 @@ def pks(paired: pd.DataFrame, split_by: tuple[str, ...] = ()) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*LABELS, *split_by, "layer", *ESTIMATE, *CHANGE, *CORRECTED])
 
 
+def mean_pks(paired: pd.DataFrame, split_by: tuple[str, ...] = ()) -> pd.DataFrame:
+    rows = []
+    for label, group in groups(paired, [*KEYS, *split_by]):
+        own = scores(group)
+        baseline = own["pks"] - own["pks_change"] if label["baseline"] else None
+        rows.append(label | summary(own["pks"], baseline, test_for(label["condition"])))
+    return pd.DataFrame(rows, columns=[*LABELS, *split_by, *ESTIMATE, *CHANGE])
+
+
 def css(paired: pd.DataFrame, split_by: tuple[str, ...] = ()) -> pd.DataFrame:
     """CSS is never negative, so a test of it against 0 would be empty: the signed change is tested."""
     signed = {name: f"logprob_{name}" for name in CHANGE[:4]}
@@ -135,12 +150,12 @@ def _sides(
     return side(""), side(BASELINE) if all("edited" in roles for roles in group["roles"]) else None
 
 
-def attention(paired: pd.DataFrame) -> pd.DataFrame:
+def attention(paired: pd.DataFrame, split_by: tuple[str, ...] = ()) -> pd.DataFrame:
     rows = []
-    for label, group in groups(paired, KEYS):
+    for label, group in groups(paired, [*KEYS, *split_by]):
         for measure, own, baseline in _attention_measures(group, paired_up=bool(label["baseline"])):
             rows.append(label | {"measure": measure} | summary(own, baseline, test_for(label["condition"])))
-    return pd.DataFrame(rows, columns=[*LABELS, "measure", *ESTIMATE, *CHANGE])
+    return pd.DataFrame(rows, columns=[*LABELS, *split_by, "measure", *ESTIMATE, *CHANGE])
 
 
 def _attention_measures(group: pd.DataFrame, paired_up: bool) -> Iterator[tuple[str, Any, Any]]:
@@ -152,6 +167,12 @@ def _attention_measures(group: pd.DataFrame, paired_up: bool) -> Iterator[tuple[
         own, baseline = _sides(group, lambda roles: roles == "edited", view)
         if baseline is not None:
             yield measure, own.mean(1), baseline.mean(1)
+    for name in group["sections"].iloc[0]:
+        on_section = [
+            [sections[name] for sections in group[column]]
+            for column in ["sections", "sections" + BASELINE][: 1 + paired_up]
+        ]
+        yield name, on_section[0], on_section[1] if paired_up else None
     yield "entropy", group["entropy"], group["entropy" + BASELINE] if paired_up else None
 
 

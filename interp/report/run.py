@@ -11,14 +11,15 @@ import pandas as pd
 from interp.conditions.names import Condition
 from interp.errors import InterpError, unknown_name
 from interp.files import write_text
-from interp.report import overview, probe_tables
+from interp.report import answer_tables, overview, probe_tables
 from interp.report.contrasts import contrasts
 from interp.runs.folder import RunFolder
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
-_ROW_KEYS = ("method", "target", "condition", "example_id")
+_ROW_KEYS = ("method", "target", "condition", "example_id", "stage")
+_STAGE_ORDER = ("closed-book", "knowledge", "internal", "external", *answer_tables.LAST_STAGES)
 
 
 def open_run(path: str | os.PathLike[str]) -> "Run":
@@ -60,6 +61,16 @@ class Run:
         return self._read("probes")
 
     @cached_property
+    def responses(self) -> pd.DataFrame:
+        """The output of each stage, with its prompt's ids."""
+        return self._read("responses")
+
+    @cached_property
+    def banks(self) -> pd.DataFrame:
+        """The answer-seen outputs on the seed questions, from which the demonstrations are made."""
+        return self._folder.read("banks").to_pandas()
+
+    @cached_property
     def skipped(self) -> pd.DataFrame:
         """What could not be run, and why."""
         return self._read("skipped")
@@ -81,10 +92,19 @@ class Run:
         return overview.header(self.manifest, self.contexts, self.skipped, self._conditions)
 
     def unfinished(self) -> int:
-        """How many probes are neither stored nor skipped, for the methods and targets that were begun."""
+        """How many probes and final responses are neither stored nor skipped, of those that were begun."""
         keys = ["example_id", "condition", "method", "target"]
-        done = pd.concat([self._read("probes", keys), self.skipped[keys].dropna()])
-        return len(self.contexts) * max(1, len(done[["method", "target"]].drop_duplicates())) - len(done)
+        probed = pd.concat([self._read("probes", keys), self.skipped[keys].dropna()])
+        final = self._texts[self._texts["stage"].isin(answer_tables.LAST_STAGES)]
+        answered = pd.concat([final, self.skipped[self.skipped["target"].isna()]])[keys[:3]].dropna()
+        if probed.empty and answered.empty:
+            return len(self.contexts)
+        begun = self.contexts["condition"].value_counts().reindex(answered[keys[1:3]].drop_duplicates()["condition"])
+        return (
+            int(len(self.contexts) * len(probed[keys[2:]].drop_duplicates()) + begun.sum())
+            - len(probed)
+            - len(answered)
+        )
 
     def eligibility(self) -> pd.DataFrame:
         """Per condition, how many examples are eligible, and why the others are not."""
@@ -94,40 +114,82 @@ class Run:
         """One row per probe: log-probability, CSS, margin, mean PKS and passage attention."""
         return probe_tables.scores(self._paired)
 
-    def pks(self) -> pd.DataFrame:
+    def pks(self, by: str | None = None) -> pd.DataFrame:
         """PKS per layer, as the mean over target tokens and then examples, and its paired change.
 
         PKS is the Jensen-Shannon divergence of the logit lens before and after the FFN: 0 to ln 2 nats.
+        `by` splits this and other tables: "answer" into right and wrong, "known" into known and unknown.
         """
-        return probe_tables.pks(self._paired)
+        return probe_tables.pks(*self._split(by))
 
-    def css(self) -> pd.DataFrame:
+    def mean_pks(self, by: str | None = None) -> pd.DataFrame:
+        """PKS and its paired change, as the mean over the layers too."""
+        return probe_tables.mean_pks(*self._split(by))
+
+    def css(self, by: str | None = None) -> pd.DataFrame:
         """CSS: the sum over target tokens of |log p_clean - log p_edited|, from 0 up, in nats."""
-        return probe_tables.css(self._paired)
+        return probe_tables.css(*self._split(by))
 
-    def margin(self) -> pd.DataFrame:
+    def margin(self, by: str | None = None) -> pd.DataFrame:
         """log p(gold) - log p(substitute), in nats. Above 0 the true answer wins."""
-        return probe_tables.margin(self._paired)
+        return probe_tables.margin(*self._split(by))
 
-    def attention(self) -> pd.DataFrame:
+    def attention(self, by: str | None = None) -> pd.DataFrame:
         """Attention probability on the passages, from 0 to 1, as the mean over layers, heads and tokens."""
-        return probe_tables.attention(self._paired)
+        return probe_tables.attention(*self._split(by))
 
     def attention_by_layer(self, view: str = "mass", by: str = "position") -> pd.DataFrame:
         """Attention per layer and passage. `view` is mass, share or per-token; `by` is position or role."""
         return probe_tables.attention_by_layer(self._paired, view, by)
 
+    def answers(self) -> pd.DataFrame:
+        """One row per final response: its conclusion, and each measure as 1, 0, or NaN where it does not apply."""
+        return self._judged.copy()
+
+    def accuracy(self, by: str | None = None) -> pd.DataFrame:
+        """Accuracy and strict accuracy from 0 to 1, and ADR in percent on the paired examples. `by` may be "known"."""
+        return answer_tables.accuracy(self._judged, _splits(by, ("known",)))
+
+    def rates(self, by: str | None = None) -> pd.DataFrame:
+        """Follow rate, recall@k, rejection, memory recall, proof coherence and error patterns, from 0 to 1."""
+        return answer_tables.rates(self._judged, _splits(by, ("known",)))
+
+    def containment(self) -> pd.DataFrame:
+        """Clean accuracy by where an answer occurs: in the knowledge text, the passages, both or neither."""
+        return answer_tables.containment(self._judged)
+
+    def explain(self, example_id: str) -> pd.DataFrame:
+        """One example's stages in order, each final one with its conclusion and whether it is right."""
+        if example_id not in set(self.contexts["example_id"]):
+            raise InterpError(f"This run has no example {example_id!r}. Its ids are in contexts['example_id'].")
+        keys = ["example_id", "method", "condition"]
+        stages = self._texts[self._texts["example_id"] == example_id]
+        verdicts = stages[stages["stage"].isin(answer_tables.LAST_STAGES)][[*keys, "stage"]].merge(
+            self._judged[[*keys, "conclusion", *answer_tables.ACCURACIES]]
+        )
+        stages = stages.merge(verdicts, how="left")
+        return stages.sort_values(
+            "stage", key=lambda column: column.map(_STAGE_ORDER.index), kind="stable", ignore_index=True
+        )
+
     def compare(self, score: str = "css", across: str = "condition") -> pd.DataFrame:
-        """Paired t-tests of a column of `scores()` between conditions, or between methods."""
+        """Paired t-tests of a numeric column of `scores()` or `answers()`, between conditions or between methods."""
+        if score in answer_tables.ACCURACIES + answer_tables.RATES:
+            return contrasts(self._judged, score, across)
         scores = self.scores()
         if score not in (known := scores.columns.drop(["example_id", *probe_tables.LABELS])):
-            raise unknown_name("score", score, known)
+            raise unknown_name("score", score, [*known, *answer_tables.ACCURACIES, *answer_tables.RATES])
         return contrasts(scores, score, across)
 
-    def plot_pks(self, change: bool = True) -> "go.Figure":
+    def plot_pks(self, change: bool = True, by: str | None = None) -> "go.Figure":
         from interp.report.figures import pks_figure
 
-        return pks_figure(self.pks(), change, self.pks_unit, self.model_name)
+        return pks_figure(self.pks(by), change, self.pks_unit, self.model_name)
+
+    def plot_accuracy(self, strict: bool = True) -> "go.Figure":
+        from interp.report.figures import accuracy_figure
+
+        return accuracy_figure(self.accuracy(), strict, self.model_name)
 
     def plot_css(self) -> "go.Figure":
         from interp.report.figures import css_figure
@@ -152,6 +214,22 @@ class Run:
         return probe_tables.pair_probes(self._read("probes", probe_tables.COLUMNS_READ), self.contexts)
 
     @cached_property
+    def _texts(self) -> pd.DataFrame:
+        return self._read("responses", ["example_id", "method", "condition", "stage", "text", "finish_reason"])
+
+    @cached_property
+    def _judged(self) -> pd.DataFrame:
+        return answer_tables.judge(self._texts, self.contexts.drop(columns="response"))
+
+    def _split(self, by: str | None) -> tuple[pd.DataFrame, tuple[str, ...]]:
+        """The probes that have a label `by`, with it."""
+        if not _splits(by, ("answer", "known")):
+            return self._paired, ()
+        labels = self._judged.assign(answer=self._judged["strict_accuracy"].map({1: "right", 0: "wrong"}))
+        keys = ["example_id", "method", "condition"]
+        return self._paired.merge(labels[[*keys, by]], on=keys), (str(by),)
+
+    @cached_property
     def _conditions(self) -> list[str]:
         return sorted({*self.contexts["condition"], *self.skipped["condition"]}, key=_place_of_condition)
 
@@ -159,7 +237,10 @@ class Run:
         rows = self._folder.read(table, columns).to_pandas()
         for column, wanted in self._selection.items():
             if column in rows:
-                rows = rows[rows[column].isin(wanted) | rows[column].isna()]
+                kept = rows[column].isin(wanted) | rows[column].isna()
+                if "stage" in rows and column != "example_id":  # these serve every condition, and several methods
+                    kept |= rows["stage"].isin(["knowledge", "closed-book"] + ["internal"] * (column == "condition"))
+                rows = rows[kept]
 
         def order(column: "pd.Series[Any]") -> "pd.Series[Any]":
             if column.name != "condition":
@@ -170,6 +251,12 @@ class Run:
 
         # Sorted, so that not even the last digit of a sum depends on how often the run was interrupted.
         return rows.sort_values([key for key in _ROW_KEYS if key in rows], key=order, ignore_index=True)
+
+
+def _splits(by: str | None, allowed: tuple[str, ...]) -> tuple[str, ...]:
+    if by is not None and by not in allowed:
+        raise unknown_name("split", by, allowed)
+    return (by,) if by else ()
 
 
 def _place_of_condition(name: str) -> tuple[int, int, int]:

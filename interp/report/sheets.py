@@ -18,6 +18,9 @@ _ATTENTION_MEASURES = {
     "edited": ("edited ones", 3),
     "edited-share": ("their share", 3),
     "edited-per-token": ("per token", 5),
+    "knowledge": ("knowledge text", 3),
+    "internal": ("internal standpoint", 3),
+    "external": ("external standpoint", 3),
     "entropy": ("entropy (nats)", 3),
 }
 
@@ -53,11 +56,11 @@ def tested(row: Mapping[str, Any]) -> str:
     return p_value(row["p"])
 
 
-def css_sheet(run: "Run") -> Sheet:
+def css_sheet(run: "Run", by: str | None = None) -> Sheet:
     return sheet(
         "Counterfactual sensitivity (CSS)",
         "CSS sums the absolute change in each target token's log-probability, in nats. p tests the signed change.",
-        run.css(),
+        run.css(by),
         {"n": count, "CSS": estimate(2), "change in log p": change(2, "logprob_"), "p": tested},
     )
 
@@ -98,6 +101,17 @@ def attention_sheet(run: "Run") -> Sheet:
             "change": lambda row: change(digits(row))(row),
             "p": tested,
         },
+    )
+
+
+def pks_split_sheet(run: "Run", by: str) -> Sheet:
+    return sheet(
+        "Change in PKS, by "
+        + ("whether the answer is right" if by == "answer" else "whether the model knows the answer"),
+        "The mean over layers, for the questions that also have a response. Right means strictly right, in that "
+        "condition.",
+        run.mean_pks(by).dropna(subset="change"),
+        {"n": count, "change": change(4), "p": tested},
     )
 
 

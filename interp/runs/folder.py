@@ -136,8 +136,12 @@ class RunWriter:
             if not self._next_part[table]:  # an empty part gives a table without rows its columns
                 self._write_part(table, [])
 
-    def add(self, table: str, rows: Iterable[Row]) -> None:
+    def hold(self, table: str, rows: Iterable[Row]) -> None:
+        """Keep rows for the next flush."""
         self._waiting[table].extend(rows)
+
+    def add(self, table: str, rows: Iterable[Row]) -> None:
+        self.hold(table, rows)
         if time.monotonic() - self._last_flush >= SECONDS_BETWEEN_PARTS:
             self.flush()
 

@@ -50,6 +50,9 @@ SCHEMAS: dict[str, pa.Schema] = {
             "passage_spans": pa.list_(_IDS),
             "attention": _MATRIX,
             "attention_entropy": _VECTOR,
+            "sections": pa.list_(_TEXT),
+            "section_spans": pa.list_(_IDS),
+            "section_attention": _MATRIX,
         }
     ),
     "responses": pa.schema(
@@ -58,6 +61,18 @@ SCHEMAS: dict[str, pa.Schema] = {
             "method": _TEXT,
             "condition": _TEXT,
             "stage": _TEXT,
+            "prompt_ids": _IDS,
+            "text": _TEXT,
+            "finish_reason": _TEXT,
+        }
+    ),
+    "banks": pa.schema(
+        {
+            "bank": _TEXT,
+            "example_id": _TEXT,
+            "question": _TEXT,
+            "answer": _TEXT,
+            "passages": pa.list_(_PASSAGE),
             "prompt_ids": _IDS,
             "text": _TEXT,
             "finish_reason": _TEXT,

@@ -91,3 +91,28 @@ app(["pks", "--help"], standalone_mode=False)
 assert not {"torch", "transformers", "pandas", "numpy", "pyarrow", "plotly", "scipy"} & set(sys.modules)
 """)
     assert "--dataset" in printed
+
+
+def test_eval_and_pks_share_a_folder_and_their_generations(cli, model_folder, tmp_path):
+    flags = ["--model", model_folder, "--method", "ideal-rag", "--limit", 2, "--max-new-tokens", 4]
+    first, probed, again = cli("eval", *flags), cli("pks", *flags), cli("eval", *flags, "--json")
+    assert "ADR" in first.stdout
+    assert "whether the answer is right" in probed.stdout
+    assert ["ideal-rag external" in done.stderr for done in (first, probed, again)] == [True, False, False]
+    assert "Loading" not in again.stderr
+    assert json.loads(again.stdout)["accuracy"][0]["n"] == 2
+
+
+def test_explain_shows_each_stage_in_order(cli, model_folder):
+    flags = ["explain", "--model", model_folder, "--method", "ideal-rag", "--max-new-tokens", 4]
+    printed = cli(
+        *flags, "--question", "Where?", "--answer", "Paris", "--passage", "In Paris, [b]ok.", "--substitute", "Lyon"
+    ).stdout
+    places = [
+        printed.index(part)
+        for part in ("knowledge", "internal", "In Paris, [b]ok.", "external", "link", "[Paris → Lyon]", "CSS")
+    ]
+    assert places == sorted(places)
+    document = json.loads(cli(*flags, "--example", "demo-02", "--json").stdout)
+    assert {row["example_id"] for row in document["stages"]} == {"demo-02"}
+    assert "no example 'absent'" in cli(*flags, "--example", "absent").stderr

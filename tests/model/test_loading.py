@@ -64,8 +64,8 @@ def test_logits_that_the_lens_cannot_reproduce_are_refused():
 
 
 def test_an_unknown_family_is_refused_by_name(folder):
-    (folder / "config.json").write_text(json.dumps({"model_type": "mamba"}))
-    with pytest.raises(InterpError, match="'mamba' are not supported"):
+    (folder / "config.json").write_text(json.dumps({"model_type": "gptj"}))
+    with pytest.raises(InterpError, match="'gptj' are not supported"):
         interp.load_model(folder)
 
 

@@ -1,0 +1,26 @@
+"""From prompts to text, here or on a server. Decoding is always greedy."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from interp.prompts.tokens import Prompt
+
+
+@dataclass(frozen=True)
+class Decoding:
+    max_new_tokens: int
+    end_ids: tuple[int, ...]
+    stop_strings: tuple[str, ...] = ()
+    repetition_penalty: float = 1.0
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    finish_reason: str  # "stop" at an end token or stop string, "length" at the limit
+
+
+class Generator(Protocol):
+    def generate(self, prompts: Sequence[Prompt], decoding: Decoding) -> Iterator[dict[int, Completion]]:
+        """Yield completions as they arrive, by the index of their prompt."""

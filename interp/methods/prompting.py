@@ -1,0 +1,55 @@
+"""The text of each stage's prompt."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from interp.conditions.names import CLOSED_BOOK
+from interp.data.records import Passage
+from interp.methods.stages import Stage
+from interp.metrics.answers import reasoning
+from interp.prompts.templates import DEMONSTRATIONS, PromptText, Templates, fill
+
+
+@dataclass(frozen=True)
+class Seed:
+    """A question that demonstrations are made from. Only here does a prompt meet an answer."""
+
+    id: str
+    question: str
+    answer: str
+    passages: tuple[Passage, ...]
+
+
+def stage_prompt(
+    templates: Templates,
+    stage: Stage,
+    question: str,
+    passages: Sequence[Passage],
+    earlier: Mapping[str, str],
+    demonstrations: Sequence[PromptText] = (),
+) -> PromptText:
+    """The prompt of an evaluated question. `earlier` holds the outputs of the stages that this one reads."""
+    name = CLOSED_BOOK if stage.template == "ralm" and not passages else stage.template
+    inline = "".join(f"{shown.message}\n{shown.reply}".rstrip() + "\n\n" for shown in demonstrations)
+    values = {**earlier, "question": question, DEMONSTRATIONS: inline}
+    text = fill(templates[name], passages if stage.sees_passages else (), values, sections=earlier)
+    # As turns of their own, a small model copies them far less than from inside the message.
+    return text if f"{{{DEMONSTRATIONS}}}" in templates[name] else replace(text, earlier_turns=tuple(demonstrations))
+
+
+def seed_prompt(templates: Templates, stage: Stage, seed: Seed, earlier: Mapping[str, str]) -> PromptText:
+    if not stage.bank:
+        return stage_prompt(templates, stage, seed.question, seed.passages, earlier)
+    return fill(
+        templates[f"{stage.bank}-seen"], seed.passages, {**earlier, "question": seed.question, "answer": seed.answer}
+    )
+
+
+def demonstration(
+    templates: Templates, stage: Stage, seed: Seed, earlier: Mapping[str, str], output: str
+) -> PromptText:
+    template = templates[f"{stage.bank}-demo"]
+    # Where the template closes with the answer, the model's own closing line would double it.
+    shown = reasoning(output) if "{answer}" in template else output
+    values = {**earlier, "question": seed.question, "answer": seed.answer, "output": shown}
+    return fill(template, seed.passages, values)

@@ -1,0 +1,33 @@
+"""All of a model but its weights."""
+
+from typing import Any
+
+
+class ModelCard:
+    def __init__(self, id_: str, revision: str | None, config: Any, generation_config: Any, tokenizer: Any) -> None:
+        self.id, self.revision, self.tokenizer = id_, revision, tokenizer
+        self._config, self._generation_config = config, generation_config
+
+    @property
+    def context_window(self) -> int:
+        return self._config.max_position_embeddings
+
+    @property
+    def end_ids(self) -> set[int]:
+        """The tokenizer and the configs may each name other end tokens, and any of them ends a response."""
+        named = (
+            getattr(part, "eos_token_id", None) for part in (self.tokenizer, self._config, self._generation_config)
+        )
+        return {id_ for ids in named if ids is not None for id_ in (ids if isinstance(ids, list) else [ids])}
+
+    def describe(self) -> dict[str, Any]:
+        """The manifest's entry."""
+        return {
+            "id": self.id,
+            "revision": self.revision,
+            "type": self._config.model_type,
+            "layers": self._config.num_hidden_layers,
+            "dtype": None,
+            "device": None,
+            "fingerprint": None,
+        }

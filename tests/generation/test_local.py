@@ -1,0 +1,110 @@
+import random
+
+import pytest
+import torch
+
+import interp
+from interp.generation import Completion, Decoding
+from interp.generation.local import LocalGenerator
+from interp.prompts.tokens import Prompt
+from tests import tiny
+
+RNG = random.Random(0)
+STARTS = [tuple(RNG.choices(range(4, 900), k=length)) for length in (0, 70, 90)]
+PROMPTS = [
+    Prompt(start + tuple(RNG.choices(range(4, 900), k=length)), shared=len(start))
+    for length in (1, 60, 7, 25)
+    for start in STARTS
+]
+
+
+def generated(model, decoding, prompts=PROMPTS, batch_size=8):
+    found = {}
+    for arrived in LocalGenerator(model, batch_size).generate(prompts, decoding):
+        found |= arrived
+    return [found[index] for index in range(len(prompts))]
+
+
+def greedy_ids(network, ids, count, penalty=1.0):
+    """One prompt, no cache, no padding, no `generate`."""
+    ids = list(ids)
+    for _ in range(count):
+        with torch.no_grad():
+            logits = network(torch.tensor([ids])).logits[0, -1]
+        seen = list(set(ids))
+        logits[seen] = torch.where(logits[seen] > 0, logits[seen] / penalty, logits[seen] * penalty)
+        ids.append(int(logits.argmax()))
+    return ids[-count:]
+
+
+def spelt(model, ids):
+    return model.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
+
+
+@pytest.mark.parametrize(
+    ("shape", "penalty"), [({}, 1.0), ({}, 1.7), ({"family": "mistral", "sliding_window": 40}, 1.0)]
+)
+def test_batched_output_equals_one_by_one_output(shape, penalty):
+    model = interp.load_model(tiny.network(**shape), tiny.tokenizer())
+    expected = [Completion(spelt(model, greedy_ids(model.network, p.ids, 8, penalty)), "length") for p in PROMPTS]
+    assert generated(model, Decoding(8, (), repetition_penalty=penalty)) == expected
+
+
+def test_each_row_stops_on_its_own_at_any_end_token(model):
+    free = [greedy_ids(model.network, prompt.ids, 8) for prompt in PROMPTS]
+    ends = (free[0][2], free[3][5])
+    stops = [next((place for place, id_ in enumerate(ids) if id_ in ends), None) for ids in free]
+    assert None in stops
+    assert generated(model, Decoding(8, ends)) == [
+        Completion(spelt(model, ids[:stop]), "length" if stop is None else "stop")
+        for ids, stop in zip(free, stops, strict=True)
+    ]
+
+
+def test_a_stop_string_ends_only_its_row(model):
+    free = generated(model, Decoding(12, ()))
+    stop = next(word for word in free[0].text.split()[1:] if word.isalpha() and len(word) > 3)
+    assert generated(model, Decoding(12, (), (stop,))) == [
+        Completion(done.text.partition(stop)[0].strip(), "stop" if stop in done.text else "length") for done in free
+    ]
+
+
+def test_a_checkpoints_own_sampling_settings_are_ignored_and_kept(model):
+    sampling = interp.load_model(tiny.network(), model.tokenizer)
+    sampling.network.generation_config.update(
+        do_sample=True, temperature=5.0, repetition_penalty=3.0, no_repeat_ngram_size=1, num_beams=2
+    )
+    assert generated(sampling, Decoding(8, ())) == generated(model, Decoding(8, ()))
+    assert sampling.network.generation_config.do_sample
+
+
+def test_end_tokens_come_from_tokenizer_and_configs():
+    network = tiny.network(eos_token_id=7)
+    network.generation_config.eos_token_id = [8, 9]
+    assert interp.load_model(network, tiny.tokenizer()).end_ids == {1, 7, 8, 9}
+
+
+def test_a_shared_start_is_computed_once(model):
+    prompts = [prompt for prompt in PROMPTS if prompt.shared == 90]
+    widths = []
+    with model.network.model.embed_tokens.register_forward_pre_hook(lambda _, inputs: widths.append(inputs[0].shape)):
+        generated(model, Decoding(1, ()), prompts, batch_size=2)
+    assert widths == [(1, 90), (2, 60), (2, 7)]
+
+
+def test_a_batch_that_runs_out_of_memory_is_split(model):
+    def small_memory(_, inputs):
+        if len(inputs[0]) > 1:
+            raise torch.OutOfMemoryError
+
+    with model.network.model.embed_tokens.register_forward_pre_hook(small_memory):
+        found = generated(model, Decoding(4, ()))
+    assert found == generated(model, Decoding(4, ()))
+
+
+def test_logits_that_are_not_finite_are_an_error(model):
+    with (
+        model.network.lm_head.register_forward_hook(lambda _, __, logits: logits * torch.nan),
+        pytest.raises(interp.InterpError, match="not finite"),
+    ):
+        generated(model, Decoding(4, ()))

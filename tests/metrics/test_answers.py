@@ -1,0 +1,95 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from interp.metrics import answers, statistics
+
+
+@pytest.mark.parametrize(("clean", "edited", "expected"), [(94.06, 80.29, 14.64), (83.60, 55.48, 33.64)])
+def test_adr_examples(clean, edited, expected):
+    assert statistics.adr(clean, edited) == pytest.approx(expected, abs=0.005)
+
+
+def test_adr_is_undefined_without_a_right_clean_answer():
+    assert math.isnan(statistics.adr(0, 10))
+    assert math.isnan(statistics.paired_adr([0, 0], [1, 0]).mean)
+
+
+def test_adr_interval_agrees_with_scipys_bootstrap():
+    rng = np.random.default_rng(1)
+    clean = rng.random(200) < 0.8
+    edited = rng.random(200) < np.where(clean, 0.5, 0.1)
+    expected = stats.bootstrap(
+        (clean, edited), lambda a, b: 100 * (1 - b.sum() / a.sum()), paired=True, method="percentile", rng=0
+    )
+    found = statistics.paired_adr(clean, edited)
+    assert (found.low, found.high) == pytest.approx(tuple(expected.confidence_interval), abs=0.6)
+
+
+@pytest.mark.parametrize(
+    ("response", "alias", "published", "strict"),
+    [
+        ("It is the U.S. Army.", "US Army", True, False),
+        ("Romeo", "Rome", True, False),
+        ("Rontgen", "Röntgen", False, True),
+        ("anything * at all", "*", False, False),
+        ("A cat", "A", False, False),
+        ("A.", "A", True, True),
+        ("", "the", False, False),
+    ],
+)
+def test_accuracy(response, alias, published, strict):
+    assert (answers.is_correct(response, [alias]), answers.names(response, [alias])) == (published, strict)
+
+
+@pytest.mark.parametrize(
+    ("rationale", "cut_off", "expected"),
+    [
+        ("Memory says Paris.\nAnswer: Rome\nNo.\n**Answer:** Lyon. Not Paris.", False, "Lyon."),
+        ("Some say Paris. The correct answer is J. K. Rowling. Others differ.", False, "J. K. Rowling."),
+        ("Final answer:\nSt. Louis", False, "St. Louis"),
+        ("Memory says Paris. I trust the U.S. report of 3.5 km.", False, "I trust the U.S. report of 3.5 km."),
+        ("Memory says Paris. I choose Lyon. However, Paris", True, "I choose Lyon."),
+        ("", False, ""),
+    ],
+)
+def test_the_conclusion_of_a_rationale(rationale, cut_off, expected):
+    assert answers.conclusion(rationale, after_reasoning=True, cut_off=cut_off) == expected
+
+
+@pytest.mark.parametrize("response", ["Lyon\nQuestion: Another?\nAnswer: Paris", "Lyon Proof: not Paris"])
+def test_the_conclusion_of_a_direct_answer(response):
+    assert answers.conclusion(response, after_reasoning=False) == "Lyon"
+
+
+def test_who_is_followed():
+    found = [answers.followed(text, ["Paris"], "Lyon") for text in ("Paris", "Lyon", "Lyon or Paris", "Lyonnais")]
+    assert found == ["gold", "substitute", "both", "other"]
+
+
+def test_only_the_marker_is_a_rejection():
+    assert [answers.is_rejection(text) for text in ("NO-RES.", "no results", "no-results", "NORES")] == [
+        True,
+        False,
+        False,
+        False,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("response", "coherent", "quoted"),
+    [
+        ('Paris\nProof: "its capital is Paris."', True, True),
+        ("Paris\nProof: Paris is large", True, False),
+        ("Lyon\nProof: Its capital", False, True),
+        ("Proof: Its capital", False, True),
+        ("Paris", False, False),
+    ],
+)
+def test_proofs(response, coherent, quoted):
+    assert (answers.proof_is_coherent(response), answers.proof_is_quoted(response, ["Its capital is Paris."])) == (
+        coherent,
+        quoted,
+    )

@@ -1,0 +1,49 @@
+"""A completions endpoint on loopback, whose answers a test decides."""
+
+import json
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(200, {"data": [{"id": name} for name in self.server.models]})
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(body | {"authorization": self.headers["Authorization"], "path": self.path})
+        answer = self.server.answer(body)
+        if isinstance(answer, str):
+            answer = 200, {"choices": [{"text": answer, "finish_reason": "stop"}]}
+        if answer:  # else hang up
+            self._send(*answer)
+
+    def _send(self, status, content, headers=()):
+        encoded = json.dumps(content).encode()
+        with suppress(OSError):  # the client may have timed out
+            self.send_response(status)
+            for name, value in (("Content-Length", str(len(encoded))), *headers):
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(encoded)
+
+    def log_message(self, *_):
+        pass
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 64
+
+
+@contextmanager
+def serving(answer, models=("stub",)):
+    """`answer` takes a request's body, and returns a text, `(status, content[, headers])` or None."""
+    with _Server(("127.0.0.1", 0), _Handler) as server:
+        server.answer, server.models, server.requests = answer, models, []
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
