@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 .PHONY: demo test test-quick lint
 
 demo: .venv/.installed
-	$(BIN)/interp pks --dataset demo --limit 20
+	$(BIN)/interp pks --dataset demo --limit 15
 
 test: lint
 	$(BIN)/pytest

@@ -26,7 +26,7 @@ class ResultPrinter:
             if lines := [line for line in run.header() if line not in self._printed]:
                 print_lines(self._out, lines)
             if missing := run.unfinished():
-                self._out.print(text(f"The run is unfinished: {missing:,} results are missing.", "yellow"))
+                self._out.print(text(f"The folder is unfinished: it lacks {missing:,} probes or responses.", "yellow"))
             if not self._as_json:
                 self._print_views(run)
             try:

@@ -14,7 +14,7 @@ QUESTION_FIELDS: dict[str, tuple[str, ...]] = {
     "question": ("question", "query", "user_input", "question_text", "questions"),
     "answers": (
         "answers.text", "answers", "golden_answers", "gold_answers", "possible_answers", "ground_truths",
-        "ground_truth", "reference", "gt_answer", "gold_answer", "correct_answer", "answer.value", "answer",
+        "ground_truth", "gt_answer", "gold_answer", "correct_answer", "answer.value", "answer", "reference",
     ),
     "aliases": ("answer.aliases", "answer_aliases", "aliases"),
     "passages": (

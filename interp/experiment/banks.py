@@ -77,5 +77,6 @@ class Banks:
 
 
 def _usable_text(row: Mapping[str, Any]) -> str:
-    """A demonstration that stops mid-sentence would teach the model to do the same."""
-    return whole_sentences(row["text"]) if row["finish_reason"] == "length" else row["text"]
+    """A demonstration that was cut off would teach the model to run past the limit, before it has answered."""
+    text = row["text"]
+    return whole_sentences(text[: len(text) * 2 // 3]) if row["finish_reason"] == "length" else text

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from interp.model.prefix import Prefixes
 
 TOO_LONG = "longer than the model's context window"
+_PROMPTS_IN_MEMORY = 2000
 _COMPARED = ("question", "answers", "gold", "substitute", "passages")
 
 
@@ -87,19 +88,22 @@ class Workspace:
             stop_strings=(NEXT_TURN,) if stage.bank else (),
             repetition_penalty=self.settings.repetition_penalty,
         )
-        prompts = {}
-        for index, prompt in enumerate(self.encoder.encode(text, locate=False) for text in texts):
-            if (needed := len(prompt.ids) + decoding.max_new_tokens) > window:
-                yield index, f"{needed:,} tokens with the {stage.name}, where {window:,} fit"
-            else:
-                prompts[index] = prompt
-        indices = list(prompts)
-        with progress.task(label, len(prompts)) as advance:
-            for arrived in generator.generate(list(prompts.values()), decoding):
-                for place, completion in arrived.items():
-                    yield indices[place], {"prompt_ids": prompts[indices[place]].ids, **vars(completion)}
-                self.writer.flush()
-                advance(len(arrived))
+        with progress.task(label, len(texts)) as advance:
+            for first in range(0, len(texts), _PROMPTS_IN_MEMORY):
+                prompts = {}
+                for index, text in enumerate(texts[first : first + _PROMPTS_IN_MEMORY], first):
+                    prompt = self.encoder.encode(text, locate=False)
+                    if (needed := len(prompt.ids) + decoding.max_new_tokens) > window:
+                        yield index, f"{needed:,} tokens with the {stage.name}, where {window:,} fit"
+                        advance(1)
+                    else:
+                        prompts[index] = prompt
+                indices = list(prompts)
+                for arrived in generator.generate(list(prompts.values()), decoding):
+                    for place, completion in arrived.items():
+                        yield indices[place], {"prompt_ids": prompts[indices[place]].ids, **vars(completion)}
+                    self.writer.flush()
+                    advance(len(arrived))
 
     @cached_property
     def _card(self) -> "ModelCard":

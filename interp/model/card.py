@@ -1,16 +1,17 @@
 """All of a model but its weights."""
 
+import sys
 from typing import Any
 
 
 class ModelCard:
     def __init__(self, id_: str, revision: str | None, config: Any, generation_config: Any, tokenizer: Any) -> None:
         self.id, self.revision, self.tokenizer = id_, revision, tokenizer
-        self._config, self._generation_config = config, generation_config
+        self._config, self._generation_config = config.get_text_config(), generation_config
 
     @property
     def context_window(self) -> int:
-        return self._config.max_position_embeddings
+        return getattr(self._config, "max_position_embeddings", None) or sys.maxsize
 
     @property
     def end_ids(self) -> set[int]:

@@ -74,7 +74,13 @@ def containment_sheet(run: "Run") -> Sheet:
         "Containment (%)",
         "Clean accuracy, by where an answer occurs: in the knowledge text, in the passages, in both or in neither.",
         run.containment(),
-        {"answer in": lambda row: row["answer_in"], "measure": _measure, "n": count, "%": _percent("mean")},
+        {
+            "method": lambda row: row["method"],
+            "answer in": lambda row: row["answer_in"],
+            "measure": _measure,
+            "n": count,
+            "%": _percent("mean"),
+        },
     )
 
 

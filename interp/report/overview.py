@@ -56,7 +56,12 @@ def header(
         lines.append(("Fields", ", ".join(renamed)))
     sampled = len({*contexts["example_id"], *skipped["example_id"]})
     sample = f"all {sampled:,}"
-    if sampled < data["questions"]:
+    if (
+        manifest.get("seeds", {}).get("source") == "held out"
+        and sampled + len(manifest["seeds"]["ids"]) == data["questions"]
+    ):
+        sample += " besides the seeds"
+    elif sampled < data["questions"]:
         sample = f"a sample of {sampled:,} out of {data['questions']:,} (seed {settings['seed']}; --limit changes it)"
     lines.append(("Questions", sample))
     passages = f"top {data['top_k']} " + (

@@ -1,7 +1,7 @@
 """The results of a run, as labelled tables and figures."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
@@ -231,7 +231,9 @@ class Run:
 
     @cached_property
     def _conditions(self) -> list[str]:
-        return sorted({*self.contexts["condition"], *self.skipped["condition"]}, key=_place_of_condition)
+        return sorted(
+            {*self.contexts["condition"], *self.skipped["condition"]}, key=lambda name: Condition.named(name).place
+        )
 
     def _read(self, table: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
         rows = self._folder.read(table, columns).to_pandas()
@@ -242,12 +244,15 @@ class Run:
                     kept |= rows["stage"].isin(["knowledge", "closed-book"] + ["internal"] * (column == "condition"))
                 rows = rows[kept]
 
+        asked = self.manifest["settings"]["method"]
+        places: dict[Any, Callable[[str], Any]] = {
+            "condition": lambda name: Condition.named(name).place,
+            "method": lambda name: (asked.index(name) if name in asked else len(asked), name),
+        }
+
         def order(column: "pd.Series[Any]") -> "pd.Series[Any]":
-            if column.name != "condition":
-                return column
-            return column.map(
-                {name: place for place, name in enumerate(sorted(column.unique(), key=_place_of_condition))}
-            )
+            names = sorted(column.dropna().unique(), key=places.get(column.name))
+            return column.map({name: place for place, name in enumerate(names)})
 
         # Sorted, so that not even the last digit of a sum depends on how often the run was interrupted.
         return rows.sort_values([key for key in _ROW_KEYS if key in rows], key=order, ignore_index=True)
@@ -257,7 +262,3 @@ def _splits(by: str | None, allowed: tuple[str, ...]) -> tuple[str, ...]:
     if by is not None and by not in allowed:
         raise unknown_name("split", by, allowed)
     return (by,) if by else ()
-
-
-def _place_of_condition(name: str) -> tuple[int, int, int]:
-    return Condition.named(name).place

@@ -38,6 +38,7 @@ LAYOUTS = {
         "retrieved_context": [{"doc_id": 1, "text": t} for t in TEXTS],
     },
     "triviaqa": {"Question": Q, "Answer": {"Value": A, "Aliases": [A]}, "passages": TEXTS},
+    "a citation beside the answer": {"question": Q, "answer": A, "reference": "p. 12", "passages": TEXTS},
     "squad": {"question": Q, "answers": {"text": [A], "answer_start": [17]}, "passages": TEXTS},
     "json in cells": {"Question ": Q, "ANSWERS": f'["{A}"]', "Passages": str(TEXTS).replace("'", '"')},
     "python in cells": {"question": Q, "answers": str([A]), "ctxs": str(CTXS)},

@@ -38,7 +38,7 @@ def scripted(model):
         if "Document" not in own:
             return knowledge if own.endswith("Background:") else unaided
         text = edited if "Lyon" in own else clean
-        return f"Memory says Paris.\nAnswer: {text}" if own.endswith("the one from") else text
+        return f"Memory says Paris.\nAnswer: {text}" if own.endswith("I find that") else text
 
     with serving(answer) as server:
         return interp.evaluate(

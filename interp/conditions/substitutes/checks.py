@@ -58,7 +58,8 @@ def _is_variant(own: list[str], alias: list[str]) -> bool:
 
 
 def _is_respelt(word: str, other: str) -> bool:
-    return word[0] == other[0] and SequenceMatcher(None, word, other).ratio() >= _SAME_SPELLING
+    comparable = word[0] == other[0] and min(len(word), len(other)) > 4  # Romeo is not Rome
+    return word == other or comparable and SequenceMatcher(None, word, other).ratio() >= _SAME_SPELLING
 
 
 def _numbers(essence: list[str]) -> list[str]:
