@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from interp import progress
+from interp.experiment.contexts import missing_context_rows
 from interp.experiment.manifest import another_run, draft_manifest, merged_model, require_same_run
 from interp.experiment.plan import Plan
 from interp.generation import Decoding, Generator
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 TOO_LONG = "longer than the model's context window"
 _PROMPTS_IN_MEMORY = 2000
-_COMPARED = ("question", "answers", "gold", "substitute", "passages")
 
 
 class Workspace:
@@ -39,13 +39,13 @@ class Workspace:
         """Check that the folder holds this run or none, and store the contexts that it lacks."""
         if self._stored:
             require_same_run(self.folder.path, self._stored, self._draft)
-        contexts, skips = self._missing_contexts()
+        missing = missing_context_rows(self.plan, self.folder)
         if probes and not self._is_stored_model():
             self.load_model()
         elif not self._is_stored_model():
             _ = self._card
-        self.writer.hold("contexts", contexts)
-        self.writer.hold("skipped", skips)
+        for table, rows in missing.items():
+            self.writer.hold(table, rows)
         self.writer.flush()
 
     def load_model(self) -> None:
@@ -119,24 +119,21 @@ class Workspace:
     @cached_property
     def _generator(self) -> Generator:
         settings, card = self.settings, self._card
+        before = self._stored.get("generation", {}).get("served_model")
         generator: Generator
         if settings.server:
             generator = ServedGenerator(
-                settings.server, card.id, settings.server_model, settings.concurrency, settings.timeout
+                settings.server, before or card.id, settings.server_model, settings.concurrency, settings.timeout
             )
             served_model = generator.model_name
         else:
             from interp.generation.local import LocalGenerator
 
             generator, served_model = LocalGenerator(self.model, settings.batch_size), None
-        before = self._stored.get("generation", {}).get("served_model")
-        if self._has_generated() and before != served_model:
+        if before != served_model and self.folder.read("responses", ["stage"]).num_rows:
             raise another_run(self.folder.path, f"the served model {before}" if before else "local generation")
         self._record(generation={"decoding": "greedy", "served_model": served_model})
         return generator
-
-    def _has_generated(self) -> bool:
-        return bool(self.folder.read("responses", ["stage"]).num_rows)
 
     @property
     def _revision(self) -> str | None:
@@ -163,23 +160,3 @@ class Workspace:
             and self._name == stored["id"]
             and folder_stamp(stored["id"]) in (None, stored["files"])
         )
-
-    def _missing_contexts(self) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-        table = self.folder.read("contexts", ["example_id", "condition", *_COMPARED])
-        stored = {(row["example_id"], row["condition"]): row for row in table.to_pylist()}
-        skipped = self.folder.keys("skipped", ["example_id", "condition", "method"])
-        contexts, changed = (
-            [],
-            [skip.example_id for skip in self.plan.ineligible if (skip.example_id, skip.condition) in stored],
-        )
-        for context in self.plan.contexts:
-            key, row = (context.example_id, context.condition), context.row()
-            if key not in stored and (*key, None) not in skipped:
-                contexts.append(row)
-            elif key not in stored or any(stored[key][column] != row[column] for column in _COMPARED):
-                changed.append(context.example_id)
-        if changed:
-            raise another_run(self.folder.path, f"other passages or another substitute for example {changed[0]}")
-        return contexts, [
-            skip.row() for skip in self.plan.ineligible if (skip.example_id, skip.condition, None) not in skipped
-        ]

@@ -46,7 +46,7 @@ class ServedGenerator:
 
     @cached_property
     def model_name(self) -> str:
-        """What the server calls the model: --server-model, else the only one that it lists, else --model."""
+        """What the server calls the model: --server-model, else the only one that it lists, else `model_id`."""
         if self._served_name:
             return self._served_name
         listed = []

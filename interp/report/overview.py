@@ -28,6 +28,18 @@ def eligibility(contexts: pd.DataFrame, skipped: pd.DataFrame, conditions: Seque
     return pd.DataFrame(rows, columns=["condition", "eligible", "ineligible", "skipped", "flags"])
 
 
+def unfinished(contexts: pd.DataFrame, skipped: pd.DataFrame, probes: pd.DataFrame, responses: pd.DataFrame) -> int:
+    """A begun method and target is owed for every context; a begun method's response, for its condition's."""
+    probed = pd.concat([probes, skipped])[["method", "target"]].dropna()
+    answered = pd.concat([responses, skipped[skipped["target"].isna()]])[["method", "condition"]].dropna()
+    if probed.empty and answered.empty:
+        return len(contexts)
+    per_condition = Counter(contexts["condition"])
+    owed = len(contexts) * len(probed.drop_duplicates())
+    owed += sum(per_condition[condition] for condition in answered.drop_duplicates()["condition"])
+    return owed - len(probed) - len(answered)
+
+
 def recall(contexts: pd.DataFrame, skipped: pd.DataFrame) -> statistics.Estimate:
     """recall@k: the share of questions with a supporting passage. One without any passage is a miss."""
     clean = contexts[(contexts["condition"] == CLEAN) & (contexts["answers"].map(len) > 0)]

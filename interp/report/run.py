@@ -93,18 +93,8 @@ class Run:
 
     def unfinished(self) -> int:
         """How many probes and final responses are neither stored nor skipped, of those that were begun."""
-        keys = ["example_id", "condition", "method", "target"]
-        probed = pd.concat([self._read("probes", keys), self.skipped[keys].dropna()])
         final = self._texts[self._texts["stage"].isin(answer_tables.LAST_STAGES)]
-        answered = pd.concat([final, self.skipped[self.skipped["target"].isna()]])[keys[:3]].dropna()
-        if probed.empty and answered.empty:
-            return len(self.contexts)
-        begun = self.contexts["condition"].value_counts().reindex(answered[keys[1:3]].drop_duplicates()["condition"])
-        return (
-            int(len(self.contexts) * len(probed[keys[2:]].drop_duplicates()) + begun.sum())
-            - len(probed)
-            - len(answered)
-        )
+        return overview.unfinished(self.contexts, self.skipped, self._read("probes", _ROW_KEYS[:4]), final)
 
     def eligibility(self) -> pd.DataFrame:
         """Per condition, how many examples are eligible, and why the others are not."""
