@@ -1,7 +1,8 @@
 """The errors that users can act on. Each message names the cause and the remedy."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InterpError(Exception):
@@ -10,6 +11,22 @@ class InterpError(Exception):
 
 class StorageError(InterpError):
     """The disk failed us, through no fault of the input. The command line exits with status 1."""
+
+
+class WorkerError(InterpError):
+    """A worker process kept dying. The command line exits with status 1."""
+
+
+@contextmanager
+def missing_extra(extra: str, feature: str) -> Iterator[None]:
+    """Around the import of an optional package."""
+    try:
+        yield
+    except ImportError as error:
+        raise InterpError(
+            f"{feature} needs a package that cannot be imported ({first_line(error)}). "
+            f"In interp's folder, run: pip install '.[{extra}]'"
+        ) from error
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InterpError:

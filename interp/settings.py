@@ -80,11 +80,26 @@ class Settings:
         DEFAULT_MODEL, "Model", "A Hugging Face id, a folder, or a short name such as llama-3-8b.",
         metavar="ID_OR_FOLDER",
     )  # fmt: skip
-    device: str = _setting("auto", "Model", "auto, cpu, mps, cuda or cuda:N.")
+    device: str = _setting("auto", "Model", "auto, cpu, mps, cuda or cuda:N. auto spreads the model over all GPUs.")
     dtype: str = _setting(
         "auto", "Model", "auto is float32 on a CPU and bfloat16 on a GPU that has it.",
         choices=("auto", "float32", "bfloat16", "float16"),
     )  # fmt: skip
+    quantize: str | None = _setting(
+        None, "Model", "Load the weights through bitsandbytes. This changes every score.",
+        choices=("4bit", "8bit"), pinned=True,
+    )  # fmt: skip
+    backend: str = _setting(
+        "auto", "Model", "The library that captures. auto is transformers, the fastest; the scores are the same.",
+        choices=("auto", "transformers", "transformer-lens", "nnsight"),
+    )  # fmt: skip
+    workers: int | None = _setting(
+        None, "Model", "Run this many copies of the model on Ray, with a GPU each where there are GPUs.",
+        kind=int, minimum=1, metavar="N",
+    )  # fmt: skip
+    ray_address: str | None = _setting(
+        None, "Model", "Run the workers on this Ray cluster; by default one for each GPU.", metavar="ADDRESS"
+    )
 
     method: tuple[str, ...] = _setting(
         ("ralm",), "Prompts",

@@ -8,23 +8,45 @@ from scipy.spatial.distance import jensenshannon
 from scipy.special import log_softmax, softmax
 from scipy.stats import entropy
 
+NORMS_ITS_ATTENTION = ("gemma2", "gemma3", "gemma3_text", "olmo2")
+
+
+def child(module, *names):
+    return next(getattr(module, name) for name in names if hasattr(module, name))
+
 
 class Oracle:
     def __init__(self, network):
         self.network = copy.deepcopy(network).double().cpu()
-        self.network.set_attn_implementation("eager")
+        self.type, self.config = network.config.model_type, self.network.config.get_text_config()
+        self.config._attn_implementation = self.config._experts_implementation = "eager"
+        self.body = getattr(self.network.base_model, "language_model", self.network.base_model)
 
     def lens(self, states):
-        norm, head = self.network.model.norm, self.network.lm_head
-        scaled = states / np.sqrt((states**2).mean(-1, keepdims=True) + norm.variance_epsilon)
-        return softmax(scaled * norm.weight.detach().numpy() @ head.weight.detach().numpy().T, axis=-1)
+        norm = child(self.body, "norm", "ln_f", "norm_f", "final_layer_norm")
+        weight, bias = norm.weight.detach().numpy(), getattr(norm, "bias", None)
+        if isinstance(norm, torch.nn.LayerNorm):
+            states = states - states.mean(-1, keepdims=True)
+        scaled = states / np.sqrt((states**2).mean(-1, keepdims=True) + child(norm, "variance_epsilon", "eps"))
+        scaled = scaled * (1 + weight if "gemma" in self.type else weight)
+        scaled = scaled if bias is None else scaled + bias.detach().numpy()
+        logits = scaled @ child(self.network, "lm_head", "embed_out").weight.detach().numpy().T
+        cap = getattr(self.network.config, "final_logit_softcapping", None)
+        return softmax(cap * np.tanh(logits / cap) if cap else logits, axis=-1)
 
     def __call__(self, prompt_ids, target_ids, spans):
+        """`mid` is a block's input plus what its attention adds, which holds for parallel blocks too."""
         inputs, attended, outputs, hooks = [], [], [], []
-        for block in self.network.model.layers:
+
+        def into(found):
+            return lambda _, __, out: found.append((out[0] if isinstance(out, tuple) else out)[0].numpy().copy())
+
+        for block in child(self.body, "layers", "h", "blocks"):
+            adding = child(block, "self_attn", "attn", "attention", "self_attention")
+            adding = block.post_attention_layernorm if self.type in NORMS_ITS_ATTENTION else adding
             hooks.append(block.register_forward_pre_hook(lambda _, args: inputs.append(args[0][0].numpy())))
-            hooks.append(block.self_attn.register_forward_hook(lambda _, __, out: attended.append(out[0][0].numpy())))
-            hooks.append(block.register_forward_hook(lambda _, __, out: outputs.append(out[0].numpy())))
+            hooks.append(adding.register_forward_hook(into(attended)))
+            hooks.append(block.register_forward_hook(into(outputs)))
         with torch.no_grad():
             result = self.network(
                 torch.tensor([[*map(int, prompt_ids), *map(int, target_ids)]]), output_attentions=True

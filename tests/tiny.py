@@ -1,5 +1,6 @@
 """Tiny random models and tokenizers, built offline."""
 
+import functools
 import json
 from pathlib import Path
 
@@ -15,8 +16,16 @@ CHAT_TEMPLATE = (
 
 def tokenizer(chat_template=CHAT_TEMPLATE, sentencepiece=False):
     """Adds a start token to plain text and writes one in its template, as Llama's do."""
-    from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
     from transformers import PreTrainedTokenizerFast
+
+    return PreTrainedTokenizerFast(
+        tokenizer_object=_trained(sentencepiece), bos_token="<s>", eos_token="</s>", chat_template=chat_template
+    )
+
+
+@functools.cache
+def _trained(sentencepiece):
+    from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
     core = Tokenizer(models.BPE())
     if sentencepiece:
@@ -34,35 +43,68 @@ def tokenizer(chat_template=CHAT_TEMPLATE, sentencepiece=False):
     )
     core.train_from_iterator([passage["text"] for row in DEMO for passage in row["ctxs"]], trainer)
     core.post_processor = processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", 0)])
-    return PreTrainedTokenizerFast(
-        tokenizer_object=core, bos_token="<s>", eos_token="</s>", chat_template=chat_template
-    )
+    return core
+
+
+LONG_ROPE = {
+    "rope_type": "longrope", "rope_theta": 10000.0, "original_max_position_embeddings": 128,
+    "short_factor": [1.0, 1.1, 1.2, 1.3], "long_factor": [1.0, 3.0, 9.0, 20.0],
+}  # fmt: skip
+_ALTERNATING = {"sliding_window": 70, "layer_types": ["sliding_attention", "full_attention", "sliding_attention"]}
+SHAPES = {
+    "llama": {},
+    "llama, full heads": {"num_key_value_heads": 4},
+    "llama, one key head": {"num_key_value_heads": 1},
+    "llama, tied and biased": {"tie_word_embeddings": True, "attention_bias": True, "mlp_bias": True},
+    "mistral, a window": {"family": "mistral", "sliding_window": 70},
+    "mixtral": {"family": "mixtral", "num_local_experts": 3},
+    "qwen2, a window on some layers": {"family": "qwen2", "use_sliding_window": True, **_ALTERNATING},
+    "qwen3": {"family": "qwen3"},
+    "phi3, a window": {"family": "phi3", "pad_token_id": 1, "sliding_window": 70},
+    "phi3, long rope": {
+        "family": "phi3", "pad_token_id": 1, "rope_parameters": LONG_ROPE, "original_max_position_embeddings": 128,
+    },
+    "gemma2, soft caps": {
+        "family": "gemma2", "query_pre_attn_scalar": 5, "attn_logit_softcapping": 3.0, "final_logit_softcapping": 4.0,
+        **_ALTERNATING,
+    },
+    "gemma3": {"family": "gemma3_text", "query_pre_attn_scalar": 5, "final_logit_softcapping": 4.0, **_ALTERNATING},
+    "gemma3, with vision": {"family": "gemma3", "query_pre_attn_scalar": 5, **_ALTERNATING},
+    "olmo2": {"family": "olmo2"},
+    "gpt2": {"family": "gpt2"},
+    "gpt2, scaled by layer": {"family": "gpt2", "scale_attn_by_inverse_layer_idx": True},
+    "gpt_neox, parallel": {"family": "gpt_neox"},
+    "gpt_neox, in sequence": {"family": "gpt_neox", "use_parallel_residual": False},
+    "falcon, as 7b": {"family": "falcon"},
+    "falcon, as 40b": {"family": "falcon", "new_decoder_architecture": True, "num_kv_heads": 2},
+    "falcon, in sequence": {"family": "falcon", "parallel_attn": False, "multi_query": False},
+    "mpt": {"family": "mpt", "max_seq_len": 4096},
+}  # fmt: skip
 
 
 def network(family="llama", seed=0, **overrides):
-    """Weights large enough for sharp distributions, and norm weights far from 1."""
+    """Weights large enough for sharp distributions, and norms and biases far from their defaults."""
     import torch
     from transformers import AutoConfig, AutoModelForCausalLM
 
-    sizes = {
-        "vocab_size": 900,
-        "hidden_size": 32,
-        "intermediate_size": 48,
-        "num_hidden_layers": 3,
-        "num_attention_heads": 4,
-        "num_key_value_heads": 2,
-        "head_dim": 8,
-        "max_position_embeddings": 4096,
-        "initializer_range": 0.3,
-        "bos_token_id": 0,
-        "eos_token_id": 1,
-    }
+    sizes = {"vocab_size": 900, "hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4}
+    sizes |= {"intermediate_size": 48, "initializer_range": 0.3, "bos_token_id": 0, "eos_token_id": 1}
+    if family != "mpt":
+        sizes["max_position_embeddings"] = 4096
+    if family not in ("gpt2", "gpt_neox", "falcon", "mpt"):
+        sizes |= {"num_key_value_heads": 2, "head_dim": 8}
+    sizes |= overrides
+    if family == "gemma3":
+        vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+        sizes = {"text_config": sizes, "vision_config": vision, "mm_tokens_per_image": 4, "initializer_range": 0.3}
     torch.manual_seed(seed)
-    made = AutoModelForCausalLM.from_config(AutoConfig.for_model(family, **sizes | overrides)).eval()
+    made = AutoModelForCausalLM.from_config(AutoConfig.for_model(family, **sizes)).eval()
     with torch.no_grad():
         for name, weights in made.named_parameters():
-            if "norm" in name:
-                weights.uniform_(0.3, 1.7)
+            if name.endswith("bias"):
+                weights.uniform_(-0.3, 0.3)
+            elif "norm" in name or "ln_" in name:
+                weights.uniform_(0.3, 1.7).sub_(int("gemma" in family))  # Gemma adds the 1 itself
     return made
 
 

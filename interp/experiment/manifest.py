@@ -75,6 +75,8 @@ def merged_model(path: Path, stored: Mapping[str, Any] | None, loaded: dict[str,
     if stored["fingerprint"] and loaded["fingerprint"]:
         if stored["dtype"] != loaded["dtype"]:
             raise another_run(path, f"--dtype {stored['dtype']}, not {loaded['dtype']}")
+        if stored["hooks"] != loaded["hooks"]:
+            raise another_run(path, f"other hooks or edits ({', '.join(stored['hooks']) or 'none'})")
         same = stored["fingerprint"] == loaded["fingerprint"]
     else:
         same = same_name

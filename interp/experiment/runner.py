@@ -42,13 +42,14 @@ def run_experiment(
     }
     with RunFolder(path).writing() as writer:
         workspace = Workspace(plan, writer, settings.model if model is None else model, tokenizer)
-        workspace.begin(probes=probes)
-        if on_start:
-            on_start(Run(path, selection))
-        if responses:
-            run_responses(workspace)
-        if probes:
-            run_probes(workspace)
+        with workspace.closing:
+            workspace.begin(probes=probes)
+            if on_start:
+                on_start(Run(path, selection))
+            if responses:
+                run_responses(workspace)
+            if probes:
+                run_probes(workspace)
     run = Run(path, selection)
     if not len(run.answers() if responses else run.scores()):
         raise _nothing_ran(run)

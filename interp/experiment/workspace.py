@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,11 +18,10 @@ from interp.model.names import folder_stamp, model_id
 from interp.prompts.templates import PromptText
 from interp.prompts.tokens import NEXT_TURN, PromptEncoder
 from interp.runs.folder import RunWriter
+from interp.workers import Workers, started
 
 if TYPE_CHECKING:
     from interp.model.card import ModelCard
-    from interp.model.loaded import Model
-    from interp.model.prefix import Prefixes
 
 TOO_LONG = "longer than the model's context window"
 _PROMPTS_IN_MEMORY = 2000
@@ -34,6 +35,7 @@ class Workspace:
         self._name = model_id(os.fspath(model)) if isinstance(model, str | os.PathLike) else None
         self._stored = self.folder.manifest() or {}
         self._draft = draft_manifest(plan)
+        self.closing = ExitStack()
 
     def begin(self, *, probes: bool) -> None:
         """Check that the folder holds this run or none, and store the contexts that it lacks."""
@@ -41,38 +43,27 @@ class Workspace:
             require_same_run(self.folder.path, self._stored, self._draft)
         missing = missing_context_rows(self.plan, self.folder)
         if probes and not self._is_stored_model():
-            self.load_model()
+            _ = self.workers
         elif not self._is_stored_model():
-            _ = self._card
+            _ = self.card
         for table, rows in missing.items():
             self.writer.hold(table, rows)
         self.writer.flush()
 
-    def load_model(self) -> None:
-        _ = self.model
-
     @cached_property
-    def model(self) -> "Model":
-        from interp.model.loading import load_model
-
-        dtype = self.settings.dtype
-        if self._name and dtype == "auto":  # go on as the run began, whatever this machine would choose now
-            dtype = self._stored.get("model", {}).get("dtype") or dtype
-        model = load_model(
-            self._source, self._tokenizer, device=self.settings.device, dtype=dtype, revision=self._revision
+    def workers(self) -> Workers:
+        settings = self.settings
+        if self._name and settings.dtype == "auto":  # go on as the run began, whatever this machine would choose now
+            settings = replace(settings, dtype=self._stored.get("model", {}).get("dtype") or "auto")
+        workers = self.closing.enter_context(
+            started(self._name or self._source, self._tokenizer, settings, self._revision)
         )
-        self._record_model(model.describe())
-        return model
+        self._record_model(workers.describe())
+        return workers
 
     @cached_property
     def encoder(self) -> PromptEncoder:
-        return PromptEncoder(self._card.tokenizer, self.settings.chat_template)
-
-    @cached_property
-    def prefixes(self) -> "Prefixes":
-        from interp.model.prefix import Prefixes
-
-        return Prefixes(self.model.network)
+        return PromptEncoder(self.card.tokenizer, self.settings.chat_template)
 
     def generate(
         self, label: str, stage: Stage, texts: Sequence[PromptText]
@@ -80,11 +71,11 @@ class Workspace:
         """Each text's index with its row's fields, or with why it is too long. Held rows are flushed."""
         if not texts:
             return
-        generator, window = self._generator, self._card.context_window
+        generator, window = self._generator, self.card.context_window
         usual = (self.plan.is_nq and stage.new_tokens_on_nq) or stage.new_tokens
         decoding = Decoding(
             max_new_tokens=self.settings.max_new_tokens or usual,
-            end_ids=tuple(sorted({*self._card.end_ids, *self.encoder.end_of_turn})),
+            end_ids=tuple(sorted({*self.card.end_ids, *self.encoder.end_of_turn})),
             stop_strings=(NEXT_TURN,) if stage.bank else (),
             repetition_penalty=self.settings.repetition_penalty,
         )
@@ -106,10 +97,10 @@ class Workspace:
                     advance(len(arrived))
 
     @cached_property
-    def _card(self) -> "ModelCard":
+    def card(self) -> "ModelCard":
         """A server has the weights, so for it the tokenizer and the config are enough."""
-        if not (self.settings.server and self._name) or "model" in vars(self):
-            return self.model
+        if not (self.settings.server and self._name) or "workers" in vars(self):
+            return self.workers.card
         from interp.model.loading import load_card
 
         card = load_card(self._name, self._tokenizer, self._revision)
@@ -118,7 +109,7 @@ class Workspace:
 
     @cached_property
     def _generator(self) -> Generator:
-        settings, card = self.settings, self._card
+        settings, card = self.settings, self.card
         before = self._stored.get("generation", {}).get("served_model")
         generator: Generator
         if settings.server:
@@ -127,9 +118,7 @@ class Workspace:
             )
             served_model = generator.model_name
         else:
-            from interp.generation.local import LocalGenerator
-
-            generator, served_model = LocalGenerator(self.model, settings.batch_size), None
+            generator, served_model = self.workers, None
         if before != served_model and self.folder.read("responses", ["stage"]).num_rows:
             raise another_run(self.folder.path, f"the served model {before}" if before else "local generation")
         self._record(generation={"decoding": "greedy", "served_model": served_model})
@@ -157,6 +146,7 @@ class Workspace:
             raise another_run(self.folder.path, f"--dtype {stored['dtype']}, not {self.settings.dtype}")
         return (
             self._tokenizer is None
+            and not stored["hooks"]
             and self._name == stored["id"]
             and folder_stamp(stored["id"]) in (None, stored["files"])
         )

@@ -2,44 +2,54 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import Any
 
 import torch
 from transformers import GenerationConfig
 
 from interp.generation import Completion, Decoding
+from interp.generation.batches import batches, shared_start
+from interp.model.borrowing import cache_argument, evaluating
 from interp.model.hardware import is_out_of_memory, memory_guard
 from interp.model.loaded import Model, require_finite
-from interp.model.prefix import Prefixes, cache_argument, evaluating
+from interp.model.prefix import cache_after
 from interp.prompts.tokens import Prompt
 
-_TOKENS_IN_A_BATCH = 40_000  # bounds the key/value cache
 _TOKENS_HOLDING_A_STOP = 16
 
 
 class LocalGenerator:
+    """Lives no longer than a run: the user may change the model after it."""
+
     def __init__(self, model: Model, batch_size: int) -> None:
-        self._model, self._batch_size = model, batch_size
-        self._prefixes = Prefixes(model.network)
+        self._model, self._batch_size, self._fitting = model, batch_size, batch_size
+        self._start: tuple[int, ...] = ()
+        self._start_cache: Any = None
 
     def generate(self, prompts: Sequence[Prompt], decoding: Decoding) -> Iterator[dict[int, Completion]]:
-        # Padding goes between the shared start and the rest, where a sliding window would count it.
-        sharing = not getattr(self._model.network.config, "sliding_window", None)
-        starts = [prompt.ids[: prompt.shared * sharing] for prompt in prompts]
-        # The longest go first, so that a lack of memory shows at once.
-        order = sorted(range(len(prompts)), key=lambda index: (starts[index], -len(prompts[index].ids)))
-        for start, group in groupby(order, key=starts.__getitem__):
-            waiting = list(group)
-            while waiting:
-                fitting = _TOKENS_IN_A_BATCH // (len(prompts[waiting[0]].ids) + decoding.max_new_tokens)
-                batches = -(-len(waiting) // max(1, min(self._batch_size, fitting)))
-                batch = waiting[: -(-len(waiting) // batches)]
-                if done := self._try_batch(start, [prompts[index].ids for index in batch], decoding):
-                    yield dict(zip(batch, done, strict=True))
-                    waiting = waiting[len(batch) :]
+        for batch in batches(prompts, decoding.max_new_tokens, self._batch_size):
+            for index, done in self._parts([prompts[index] for index in batch], decoding):
+                yield dict(zip(batch[index:], done, strict=False))
 
-    def _try_batch(self, start: Sequence[int], rows: list[tuple[int, ...]], decoding: Decoding) -> list[Completion]:
+    def complete(self, batch: Sequence[Prompt], decoding: Decoding) -> list[Completion]:
+        """For one of `batches`."""
+        return [completion for _, done in self._parts(batch, decoding) for completion in done]
+
+    def _parts(self, batch: Sequence[Prompt], decoding: Decoding) -> Iterator[tuple[int, list[Completion]]]:
+        """The whole batch where it can be; else its parts, each with the index of its first prompt."""
+        model, first = self._model, 0
+        # Padding goes between the shared start and the rest, where a window or a position bias would count it.
+        window = getattr(model.config.get_text_config(), "sliding_window", None)
+        gaps_count = window or model.backend.family.counts_padding
+        while first < len(batch):
+            shortcuts = model.allows_shortcuts(len(batch[first].ids) + decoding.max_new_tokens)
+            start = shared_start(batch[first]) if shortcuts and not gaps_count else ()
+            rows = [prompt.ids for prompt in batch[first : first + (self._fitting if shortcuts else 1)]]
+            if done := self._try_batch(start, rows, decoding):
+                yield first, done
+                first += len(done)
+
+    def _try_batch(self, start: tuple[int, ...], rows: list[tuple[int, ...]], decoding: Decoding) -> list[Completion]:
         """The completions; or none, after making later batches smaller."""
         with memory_guard(f"generating from a prompt of {len(rows[0]):,} tokens"):
             try:
@@ -47,10 +57,19 @@ class LocalGenerator:
             except Exception as error:
                 if len(rows) == 1 or not is_out_of_memory(error):
                     raise
-        self._batch_size = len(rows) // 2
+        self._fitting = len(rows) // 2
         return []
 
-    def _batch(self, start: Sequence[int], rows: list[tuple[int, ...]], decoding: Decoding) -> list[Completion]:
+    def _cache(self, start: tuple[int, ...], rows: int) -> Any:
+        if not start:
+            return None
+        if start != self._start:
+            self._start, self._start_cache = start, cache_after(self._model.network, start)
+        cache = copy.deepcopy(self._start_cache)
+        cache.batch_repeat_interleave(rows)
+        return cache
+
+    def _batch(self, start: tuple[int, ...], rows: list[tuple[int, ...]], decoding: Decoding) -> list[Completion]:
         network, width, at = self._model.network, len(rows[0]), len(start)
         # Padded with a token that the row has anyway, so that a repetition penalty sees nothing new.
         ids = [[*start, *row[:1] * (width - len(row)), *row[at:]] for row in rows]
@@ -66,16 +85,13 @@ class LocalGenerator:
         own_config = network.generation_config
         try:
             network.generation_config = config  # or the checkpoint's own settings would fill every gap in ours
-            with evaluating(network):
-                cache = copy.deepcopy(self._prefixes.cache_of(start))
-                if cache is not None:
-                    cache.batch_repeat_interleave(len(rows))
+            with evaluating(network), self._model.backend.generating():
                 output = network.generate(
                     torch.tensor(ids, device=network.device),
                     attention_mask=torch.tensor(mask, device=network.device),
                     stopping_criteria=[stops],
                     logits_processor=[stops.check_scores],
-                    **cache_argument(network, cache),
+                    **cache_argument(network, self._cache(start, len(rows))),
                 )
         finally:
             network.generation_config = own_config

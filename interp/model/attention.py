@@ -1,19 +1,22 @@
-"""An attention function that runs SDPA, and also computes the few rows of probabilities that are read."""
+"""An attention function that spells out the few rows of probabilities that are read, and gives the rest to SDPA."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
+from torch.nn.functional import pad, scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
-from transformers.masking_utils import sdpa_mask
 
-_NAME = "interp_sdpa"
-_MOST_PROBABILITIES = 2**23  # at a time, so that a long target on a long prompt builds no full matrix
+READABLE = "interp"  # under this attention implementation, a network takes a `reading=` argument
+_MOST_PROBABILITIES = 2**22  # at a time, so that a long target on a long prompt builds no full matrix
+_QUERIES_UNDER_A_MASK = {"cpu": 256, "cuda": 2048}
+
+Queries = Float[Tensor, "1 head pos d_head"]
+Keys = Float[Tensor, "1 kv_head key d_head"]
+KeysAndValues = dict[int, tuple[Keys, Keys]]  # by layer
 
 
 @dataclass(frozen=True)
@@ -23,55 +26,103 @@ class Reading:
     positions: Int[Tensor, " key"]
     branches: Int[Tensor, " key"]  # 0 in the prompt, 1 in the first target, 2 in the second
     count: int  # how many rows to read, from the end
-    later_count: int  # how many of those lie in targets after the first
-    keep: Callable[[int, Float[Tensor, "head row key"]], None]  # takes a layer and its next few rows
+    report: Callable[[int, Float[Tensor, "head row key"]], None]  # takes a layer and its next few rows
+    earlier: KeysAndValues = field(default_factory=dict)  # of the positions before those that are fed
+    keep: int = 0  # how many of the first positions' keys and values to leave in `kept`
+    kept: KeysAndValues = field(default_factory=dict)
+    last_layer: int | None = None  # if given, its rows that are not read are not computed
 
-    def visible(self, rows: slice, window: int | None) -> Tensor:
-        distance = self.positions[rows, None] - self.positions
-        visible = (distance >= 0) & ((self.branches == 0) | (self.branches == self.branches[rows, None]))
-        return visible & (distance < window) if window else visible
+
+@dataclass(frozen=True)
+class _Layer:
+    """One layer's attention. Rows count from the prompt's start, also where that was computed earlier."""
+
+    query: Queries
+    key: Keys
+    value: Keys
+    scaling: float
+    window: int | None
+    cap: float | None
+    reading: Reading
+
+    @property
+    def first_row(self) -> int:
+        return self.key.shape[2] - self.query.shape[2]
+
+    def fed(self, rows: slice) -> slice:
+        return slice(rows.start - self.first_row, rows.stop - self.first_row)
+
+    def visible(self, rows: slice, keys: slice) -> Bool[Tensor, "row key"]:
+        positions, branches = self.reading.positions.to(self.key.device), self.reading.branches.to(self.key.device)
+        visible = positions[rows, None] >= positions[keys]
+        if self.window:
+            visible &= positions[rows, None] - self.window < positions[keys]
+        return visible & ((branches[keys] == 0) | (branches[keys] == branches[rows, None]))
+
+    def spelt_out(self, start: int, stop: int) -> Iterator[tuple[slice, Float[Tensor, "head row key"], Tensor]]:
+        """A few rows at a time, with their probabilities and outputs, in float32: float16 products can overflow."""
+        heads, (_, kv_heads, _, d_head) = self.query.shape[1], self.key.shape
+        key, value = self.key[0].float(), self.value[0].float()
+        for rows in _chunks(start, stop, max(1, _MOST_PROBABILITIES // (heads * stop))):
+            seen = slice(0, rows.stop)
+            query = (self.query[0, :, self.fed(rows)].float() * self.scaling).reshape(kv_heads, -1, d_head)
+            scores = (query @ key[:, seen].mT).view(heads, -1, rows.stop)
+            if self.cap:
+                scores.div_(self.cap).tanh_().mul_(self.cap)
+            probabilities = scores.masked_fill_(~self.visible(rows, seen), -torch.inf).softmax(-1)
+            mixed = probabilities.view(kv_heads, -1, rows.stop) @ value[:, seen]
+            yield rows, probabilities, mixed.view(heads, -1, d_head)
+
+    def unread(self, stop: int) -> Iterator[tuple[slice, Float[Tensor, "head row d_head"]]]:
+        """The outputs of the prompt's rows up to `stop`."""
+        start = self.first_row
+        if self.cap:  # SDPA has no soft cap
+            yield from ((rows, mixed) for rows, _, mixed in self.spelt_out(start, stop))
+        elif (self.window or stop) >= stop >= 3 * start:
+            # The causal kernel needs a query for each key. A few empty ones cost less than a mask does.
+            query = self.query[:, :, : stop - start]
+            query = pad(query, (0, 0, start, 0)) if start else query
+            yield slice(start, stop), self._sdpa(query, slice(0, stop), is_causal=True)[:, start:]
+        else:
+            for rows in _chunks(start, stop, _QUERIES_UNDER_A_MASK.get(self.key.device.type, 256)):
+                seen = slice(max(0, rows.start - (self.window or stop)), rows.stop)
+                yield rows, self._sdpa(self.query[:, :, self.fed(rows)], seen, attn_mask=self.visible(rows, seen))
+
+    def _sdpa(self, query: Queries, seen: slice, **masking: Any) -> Float[Tensor, "head row d_head"]:
+        key, value = self.key[:, :, seen], self.value[:, :, seen]
+        on_cpu = key.device.type == "cpu"
+        if not on_cpu:  # with grouped heads, some GPU kernels fall back on the full matrix
+            key, value = (part.repeat_interleave(query.shape[1] // key.shape[1], 1) for part in (key, value))
+        return scaled_dot_product_attention(query, key, value, scale=self.scaling, enable_gqa=on_cpu, **masking)[0]
+
+
+def _chunks(start: int, stop: int, step: int) -> Iterator[slice]:
+    return (slice(first, min(first + step, stop)) for first in range(start, stop, step))
 
 
 def _attend(
-    module: Any,
-    query: Float[Tensor, "1 head pos d_head"],
-    key: Float[Tensor, "1 kv_head key d_head"],
-    value: Float[Tensor, "1 kv_head key d_head"],
-    attention_mask: Tensor | None,
-    *,
-    scaling: float,
-    reading: Reading | None = None,
-    **options: Any,
-) -> tuple[Tensor, None]:
-    output, _ = sdpa_attention_forward(module, query, key, value, attention_mask, scaling=scaling, **options)
-    if reading is None:
-        return output, None
-    (_, heads, _, d_head), (_, kv_heads, n_keys, _) = query.shape, key.shape
-    keys = key[0].float().mT  # products of float16 values can overflow
-    step = max(1, _MOST_PROBABILITIES // (heads * n_keys))
-    for first, stop, later in ((-reading.count, -reading.later_count, False), (-reading.later_count, 0, True)):
-        for start in range(first, stop, step):
-            rows = slice(start, min(start + step, stop) or None)
-            scores = (query[0, :, rows].float().reshape(kv_heads, -1, d_head) @ keys).view(heads, -1, n_keys)
-            hidden = ~reading.visible(rows, options.get("sliding_window")).to(scores.device)
-            probabilities = scores.mul_(scaling).masked_fill_(hidden, -torch.inf).softmax(-1)
-            reading.keep(module.layer_idx, probabilities)
-            if later:  # SDPA let these rows see the earlier targets
-                mixed = probabilities.view(kv_heads, -1, n_keys) @ value[0].float()
-                output[0, rows] = mixed.view(heads, -1, value.shape[-1]).transpose(0, 1)
+    module: Any, query: Queries, key: Keys, value: Keys, _mask: None, *, reading: Reading, **options: Any
+) -> tuple[Float[Tensor, "1 pos head d_head"], None]:
+    index = module.layer_idx
+    if earlier := reading.earlier.get(index):
+        key, value = torch.cat([earlier[0], key], 2), torch.cat([earlier[1], value], 2)
+    query, key, value = query.contiguous(), key.contiguous(), value.contiguous()
+    if reading.keep:
+        reading.kept[index] = key[:, :, : reading.keep].clone(), value[:, :, : reading.keep].clone()
+    layer = _Layer(
+        query, key, value, options["scaling"], options.get("sliding_window"), options.get("softcap"), reading
+    )
+    first_read = key.shape[2] - reading.count
+    output = query.new_zeros(query.transpose(1, 2).shape)
+    by_head = output[0].transpose(0, 1)
+    if index != reading.last_layer and layer.first_row < first_read:
+        for rows, mixed in layer.unread(first_read):
+            by_head[:, layer.fed(rows)] = mixed
+    for rows, probabilities, mixed in layer.spelt_out(first_read, key.shape[2]):
+        reading.report(index, probabilities)
+        by_head[:, layer.fed(rows)] = mixed
     return output, None
 
 
-AttentionInterface.register(_NAME, _attend)
-AttentionMaskInterface.register(_NAME, sdpa_mask)
-
-
-@contextmanager
-def readable_attention(network: Any) -> Iterator[None]:
-    """Within the block, the network takes a `reading=` argument."""
-    before = network.config._attn_implementation
-    network.set_attn_implementation(_NAME)
-    try:
-        yield
-    finally:
-        network.set_attn_implementation(before)
+AttentionInterface.register(READABLE, _attend)
+AttentionMaskInterface.register(READABLE, lambda *_, **__: None)  # a whole mask would grow with the square

@@ -47,5 +47,6 @@ def memory_guard(doing: str) -> Iterator[None]:
             raise
         raise InterpError(
             f"Out of memory while {doing}. Free some memory or pick another --device and run the same "
-            "command, which keeps finished work; or use a smaller --model, a lower --top-k or --dtype bfloat16."
+            "command, which keeps finished work; or use a smaller --model, a lower --top-k, --dtype bfloat16 "
+            "or --quantize 4bit."
         ) from error

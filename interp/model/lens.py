@@ -8,27 +8,29 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from interp.model.capture import Capture
+from interp.model.cpu import is_plain_product
 from interp.model.families import family_of
+from interp.model.recording import Capture
 
-_LOGITS_AT_A_TIME = 2**23  # 32 MB of float32 for each side of the comparison
-_LOGITS_IN_CPU_CACHE = 2**18
+_LOGITS_AT_A_TIME = 2**24  # 64 MB of float32 for each side of the comparison
+_LOGITS_IN_CPU_CACHE = 2**19
 
-LogProbabilities = Float[Tensor, "row vocab"]
+Logits = Float[Tensor, "row vocab"]
 
 
-def jensen_shannon(log_p: LogProbabilities, log_q: LogProbabilities) -> Float[Tensor, " row"]:
+def jensen_shannon(before: Logits, after: Logits) -> Float[Tensor, " row"]:
     """KL(P || M) / 2 + KL(Q || M) / 2 with M = (P + Q) / 2, in nats, from 0 to ln 2."""
-    p, q = log_p.exp(), log_q.exp()
-    tiny = torch.finfo(p.dtype).tiny
+    tiny = torch.finfo(torch.float32).tiny
+    p, q = (side.softmax(-1, dtype=torch.float32).clamp_min_(tiny) for side in (before, after))
     # Ratios to M, rather than differences of entropies: exactly 0 for P = Q, and accurate near it.
-    m = (p + q).mul_(0.5).clamp_min_(tiny)
-    terms = (p / m).clamp_min_(tiny).log_().mul_(p).addcmul_((q / m).clamp_min_(tiny).log_(), q)
+    m = torch.lerp(p, q, 0.5).clamp_min_(tiny)
+    terms = (p / m).log_().mul_(p).addcmul_(torch.div(q, m, out=m).log_(), q)
     return terms.sum(-1).mul_(0.5).clamp_(0, _largest_float32_below(math.log(2)))
 
 
-def redeep(log_p: LogProbabilities, log_q: LogProbabilities) -> Float[Tensor, " row"]:
+def redeep(before: Logits, after: Logits) -> Float[Tensor, " row"]:
     """(KL(M || P) / 2 + KL(M || Q) / 2) / vocabulary size x 10^6, from 0 up: ReDeEP's released score."""
+    log_p, log_q = (side.log_softmax(-1, dtype=torch.float32) for side in (before, after))
     log_m = torch.logaddexp(log_p, log_q) - math.log(2)
     return (log_m.exp() * (log_m - (log_p + log_q) / 2)).mean(-1).clamp_min(0) * 1e6
 
@@ -40,25 +42,44 @@ def _largest_float32_below(bound: float) -> float:
 DIVERGENCES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"jsd": jensen_shannon, "redeep": redeep}
 
 
-def lens_logits(network: Any, states: Float[Tensor, "row d_model"]) -> Float[Tensor, "row vocab"]:
-    """The logits that the model would give if `states` were its last residuals."""
-    final_norm = network.get_submodule(family_of(network.config.model_type).final_norm)
-    return network.get_output_embeddings()(final_norm(states))
+class Lens:
+    """The model's own final norm, output head and cap, applied to any layer's residuals."""
 
+    def __init__(self, network: Any) -> None:
+        family, config = family_of(network.config), network.config.get_text_config()
+        self._norm, self._head = network.get_submodule(family.final_norm), network.get_output_embeddings()
+        self._cap = family.logit_cap and getattr(config, family.logit_cap)
+        self._vocabulary = config.vocab_size
+        self._buffers = torch.empty(2, 0, 0)
 
-@torch.inference_mode()
-def pks(network: Any, capture: Capture, divergence: str = "jsd") -> Float[Tensor, "layer pos"]:
-    """The Parametric Knowledge Score: the divergence between the lens before and after each FFN.
+    @torch.inference_mode()
+    def logits(self, states: Float[Tensor, "row d_model"], buffer: Logits | None = None) -> Logits:
+        """The logits that the model would give if `states` were its last residuals."""
+        normed = self._norm(states[None])
+        if buffer is None:
+            logits = self._head(normed)[0]
+        else:
+            logits = torch.mm(normed[0], self._head.weight.T, out=buffer[: len(states)])
+        return logits.div_(self._cap).tanh_().mul_(self._cap) if self._cap else logits
 
-    P = softmax(head(norm(mid))) and Q = softmax(head(norm(out))), over the whole vocabulary.
-    """
-    vocabulary = network.config.vocab_size
-    step = max(1, _LOGITS_AT_A_TIME // vocabulary)
-    small_step = max(1, _LOGITS_IN_CPU_CACHE // vocabulary) if capture.mid.device.type == "cpu" else step
-    scores = []
-    for mid, out in zip(capture.mid.flatten(0, 1).split(step), capture.out.flatten(0, 1).split(step), strict=True):
-        # Two products of one shape round alike, so an FFN that adds nothing scores exactly 0.
-        before, after = lens_logits(network, mid), lens_logits(network, out)
-        for pair in zip(before.split(small_step), after.split(small_step), strict=True):
-            scores.append(DIVERGENCES[divergence](*(side.log_softmax(-1, dtype=torch.float32) for side in pair)))
-    return torch.cat(scores).view(capture.mid.shape[:2])
+    @torch.inference_mode()
+    def pks(self, capture: Capture, divergence: str = "jsd") -> Float[Tensor, "layer pos"]:
+        """The Parametric Knowledge Score: the divergence between the lens before and after each FFN.
+
+        P = softmax(head(norm(mid))) and Q = softmax(head(norm(out))), over the whole vocabulary.
+        """
+        mids, outs = capture.mid.flatten(0, 1), capture.out.flatten(0, 1)
+        most = max(1, _LOGITS_AT_A_TIME // self._vocabulary)
+        chunks = -(-len(mids) // most)
+        step = max(1, _LOGITS_IN_CPU_CACHE // self._vocabulary) if mids.is_cpu else most
+        first = second = None
+        if is_plain_product(self._head) and self._head.bias is None:
+            if self._buffers.shape[1] < (rows := -(-len(mids) // chunks)):
+                self._buffers = mids.new_empty(2, rows, self._vocabulary)
+            first, second = self._buffers
+        scores: list[Tensor] = []
+        for mid, out in zip(mids.tensor_split(chunks), outs.tensor_split(chunks), strict=True):
+            # Two products of one shape round alike, so an FFN that adds nothing scores exactly 0.
+            before, after = self.logits(mid, first), self.logits(out, second)
+            scores += map(DIVERGENCES[divergence], before.split(step), after.split(step))
+        return torch.cat(scores).view(capture.mid.shape[:2])

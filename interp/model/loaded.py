@@ -1,39 +1,49 @@
 """A model with its tokenizer, checked for probing."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import torch
 
 from interp.errors import InterpError
 from interp.files import digest
-from interp.model.capture import capture
+from interp.model.backends import Backend
 from interp.model.card import ModelCard
-from interp.model.families import family_of
-from interp.model.lens import lens_logits
-from interp.model.prefix import evaluating
+from interp.model.cpu import reuse_freed_memory
+from interp.model.lens import Lens
+from interp.model.recording import Capture, target_logprobs
 
 _CHECK_TEXT = "Rivers run to the sea."
 
 
 class Model(ModelCard):
-    """A transformers causal language model and its tokenizer, as `interp.load_model` returns them.
+    """A causal language model and its tokenizer, as `interp.load_model` returns them.
 
     `network` is the transformers model itself. Probing leaves it as it was, and hooks on it apply.
     """
 
-    def __init__(self, network: Any, tokenizer: Any, revision: str | None = None) -> None:
+    def __init__(self, backend: Backend, tokenizer: Any, revision: str | None = None) -> None:
+        self.backend, self.network = backend, backend.network
+        network = self.network
         name = network.config.name_or_path or type(network).__name__
         super().__init__(name, revision, network.config, getattr(network, "generation_config", None), tokenizer)
-        self.network = network
-        family_of(network.config.model_type)
         if network.get_output_embeddings() is None:
             raise InterpError(f"{self.id} has no output head. Load it with AutoModelForCausalLM.")
-        if len(tokenizer) > network.config.vocab_size:
+        vocabulary = self._config.vocab_size
+        # Gemma 3's text models lack the tokenizer's image token, which no text is encoded with.
+        unused = sum(token.special and id_ >= vocabulary for id_, token in tokenizer.added_tokens_decoder.items())
+        if len(tokenizer) - unused > vocabulary:
             raise InterpError(
                 f"The tokenizer has {len(tokenizer):,} tokens and {self.id} only "
-                f"{network.config.vocab_size:,}. Use the tokenizer that belongs to the model."
+                f"{vocabulary:,}. Use the tokenizer that belongs to the model."
             )
-        self._check_lens()
+        if network.device.type == "cpu":
+            reuse_freed_memory()
+        ids = tokenizer(_CHECK_TEXT, add_special_tokens=False)["input_ids"]
+        # A hook may be meant for a position or a shape that this text lacks. Each of its probes is checked anyway.
+        with suppress(*(IndexError, RuntimeError) if backend.changes() else ()):
+            require_faithful_lens(self, backend.capture(ids, [ids], ())[0], ids)
 
     def __repr__(self) -> str:
         return f"Model({self.id!r}, {self.dtype}, {self.network.device})"
@@ -42,11 +52,27 @@ class Model(ModelCard):
     def dtype(self) -> str:
         return str(self.network.dtype).removeprefix("torch.")
 
+    @property
+    def quantization(self) -> str | None:
+        return next((bits for bits in ("4bit", "8bit") if getattr(self.network, f"is_loaded_in_{bits}", False)), None)
+
+    def allows_shortcuts(self, length: int) -> bool:
+        """Whether a sequence this long may be cut up, padded or resumed from a cache, to the same effect.
+
+        Not with a user's hooks, which may count positions; nor in 8 bits, where outliers are found across all
+        positions; nor where LongRoPE changes every position's rotation with the total length.
+        """
+        rope = getattr(self._config, "rope_parameters", None) or {}
+        stretched = rope.get("rope_type") == "longrope" and length > rope["original_max_position_embeddings"]
+        return not (stretched or self.quantization == "8bit" or self.backend.changes())
+
     def describe(self) -> dict[str, Any]:
         """The manifest's entry. The fingerprint tells models apart, whatever they are called."""
         return super().describe() | {
             "dtype": self.dtype,
-            "device": str(self.network.device),
+            "quantization": self.quantization,
+            "device": "+".join(sorted({str(weights.device) for weights in self.network.parameters()})),
+            "hooks": self.backend.changes(),
             "fingerprint": self._fingerprint(),
         }
 
@@ -56,30 +82,24 @@ class Model(ModelCard):
             sum(int(piece.sum(dtype=torch.int64)) for piece in _bits(weights).split(2**22))
             for weights in self.network.parameters()
         ]
-        config = self.network.config
-        shape = [getattr(config, name, None) for name in ("rope_parameters", "sliding_window", "rms_norm_eps")]
+        shape = [getattr(self._config, name, None) for name in ("rope_parameters", "sliding_window", "rms_norm_eps")]
         return digest([sums, shape, self.tokenizer.get_vocab(), self.tokenizer.chat_template])
-
-    def _check_lens(self) -> None:
-        """The lens of the last block's output must be the model's own logits, or no layer's can be trusted."""
-        ids = self.tokenizer(_CHECK_TEXT, add_special_tokens=False)["input_ids"]
-        (captured,) = capture(self.network, ids, [ids])
-        with evaluating(self.network):
-            through_lens = lens_logits(self.network, captured.out[-1]).float()
-            inputs = torch.tensor([ids + ids[:-1]], device=self.network.device)
-            own = self.network(input_ids=inputs, logits_to_keep=len(ids), return_dict=True).logits[0].float()
-        require_finite(self, own)
-        # The passes may use different attention kernels, which round differently.
-        tolerance = max(1e-3, 16 * torch.finfo(self.network.dtype).eps) * own.abs().max()
-        if (through_lens - own).abs().max() > tolerance:
-            raise InterpError(
-                f"The logit lens does not reproduce the logits of {self.id}, so its PKS would be wrong. "
-                "Remove whatever changes the logits after the output head, or use another model."
-            )
 
 
 def _bits(weights: torch.Tensor) -> torch.Tensor:
     return weights.detach().reshape(-1).view(torch.uint8 if weights.element_size() == 1 else torch.int16)
+
+
+def require_faithful_lens(model: Model, capture: Capture, target: Sequence[int]) -> None:
+    """The lens of the last block's output must give the model's own probabilities, or no layer's can be trusted."""
+    require_finite(model, capture.logprobs)
+    logits = Lens(model.network).logits(capture.out[-1])
+    tolerance = max(1e-4, 4 * torch.finfo(logits.dtype).eps) * logits.abs().max().float()
+    if not (target_logprobs(logits, target) - capture.logprobs).abs().max() <= tolerance + 1e-5:
+        raise InterpError(
+            f"The logit lens does not reproduce the logits of {model.id}, so its PKS would be wrong. "
+            "Remove whatever changes the logits after the last block, or use another model."
+        )
 
 
 def require_finite(model: Model, *values: torch.Tensor) -> None:

@@ -1,16 +1,19 @@
 """From a name, a folder or a transformers model to a `Model`. Code that comes with a model is never run."""
 
+import importlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import torch
 import transformers
 from huggingface_hub import errors as hub_errors
 
 from interp import progress
-from interp.errors import InterpError, first_line
+from interp.errors import InterpError, first_line, missing_extra
+from interp.model.backends import backend_for, backend_of, require_library
 from interp.model.card import ModelCard
 from interp.model.families import family_of
 from interp.model.hardware import choose_device, choose_dtype, is_out_of_memory, memory_guard
@@ -25,38 +28,62 @@ def load_model(
     *,
     device: Any = "auto",
     dtype: Any = "auto",
+    quantize: str | None = None,
+    backend: str = "auto",
     revision: str | None = None,
 ) -> Model:
     """Load a model once, to use in many calls.
 
-    `model` is a Hugging Face id, a short name, a folder, or a model that is already loaded. A loaded one
-    stays on its device and in its dtype; its tokenizer is found by its name unless you give one.
+    `model` is a Hugging Face id, a short name, a folder, or a model that is already loaded: by transformers, as
+    a TransformerLens `TransformerBridge`, or by nnsight. A loaded one stays on its device and in its dtype, and
+    its hooks or edits apply. Its tokenizer is found by its name unless you give one.
     """
-    chosen = Settings.of({"device": device, "dtype": dtype})
+    settings = Settings.of({"device": device, "dtype": dtype, "quantize": quantize, "backend": backend})
+    return load_as_set(model, tokenizer, settings, revision)
+
+
+def load_as_set(model: Any, tokenizer: Any, settings: Settings, revision: str | None) -> Model:
+    require_library(settings.backend)
     if isinstance(model, str | os.PathLike):
-        return _load(model_id(os.fspath(model)), tokenizer, chosen, revision)
+        return _load(model_id(os.fspath(model)), tokenizer, settings, revision)
     if not isinstance(model, Model):
-        model = _adopt(model, tokenizer)
-    if chosen.dtype not in ("auto", model.dtype) or not (
-        chosen.device == "auto" or str(model.network.device).startswith(chosen.device)
+        model = _adopt(model, tokenizer, settings.backend)
+    elif settings.backend not in ("auto", model.backend.name):
+        model = Model(backend_for(settings.backend, model.network, model.tokenizer), model.tokenizer, model.revision)
+    if (
+        settings.dtype not in ("auto", model.dtype)
+        or settings.quantize not in (None, model.quantization)
+        or not (settings.device == "auto" or str(model.network.device).startswith(settings.device))
     ):
         raise InterpError(
-            f"The model is already loaded in {model.dtype} on {model.network.device}. "
-            "Leave out dtype and device, or convert the model yourself."
+            f"The model is already loaded in {model.quantization or model.dtype} on {model.network.device}. "
+            "Leave out dtype, quantize and device, or convert the model yourself."
         )
     return model
 
 
-def _adopt(network: Any, tokenizer: Any) -> Model:
+def _adopt(given: Any, tokenizer: Any, backend_name: str) -> Model:
+    backend = backend_of(given)
+    if backend and backend_name not in ("auto", backend.name):
+        raise InterpError(
+            f"This model belongs to {backend.name}, so it cannot run on {backend_name}. Leave out backend."
+        )
+    network = backend.network if backend else given
     if not isinstance(network, transformers.PreTrainedModel):
-        raise InterpError(f"A {type(network).__name__} is not a model. Pass a name, a folder or a transformers model.")
+        raise InterpError(
+            f"A {type(network).__name__} is not a model. Pass a name, a folder, or a model of transformers, "
+            "TransformerLens or nnsight."
+        )
+    family_of(network.config)
+    if tokenizer is None:
+        tokenizer = getattr(backend, "tokenizer", None)
     if tokenizer is None:
         name = network.config.name_or_path
         if not name:
             raise InterpError("This model has no name to find its tokenizer by. Pass tokenizer= as well.")
         with _explained(name):
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    return Model(network, tokenizer)
+    return Model(backend or backend_for(backend_name, network, tokenizer), tokenizer)
 
 
 def load_card(id_: str, tokenizer: Any, revision: str | None) -> ModelCard:
@@ -80,8 +107,9 @@ def load_card(id_: str, tokenizer: Any, revision: str | None) -> ModelCard:
 def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> Model:
     device = choose_device(chosen.device)
     dtype = choose_dtype(chosen.dtype, device)
+    quantization = _quantization(chosen.quantize, dtype)
     card = load_card(id_, tokenizer, revision)
-    family_of(card.describe()["type"])
+    family_of(card.config)
     progress.say(f"Loading {id_}")
     with memory_guard(f"loading {id_}"):
         with _explained(id_), progress.quiet_transformers():
@@ -89,17 +117,31 @@ def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> M
                 id_,
                 revision=card.revision,
                 dtype=dtype,
-                device_map=device,
+                device_map="auto" if chosen.device == "auto" and torch.cuda.device_count() > 1 else device,
                 use_safetensors=True,
                 trust_remote_code=False,
                 output_loading_info=True,
+                **quantization,
             )
         if report["missing_keys"]:  # transformers would fill them with random values
             raise InterpError(
                 f"{id_} lacks weights, such as {min(report['missing_keys'])}. "
                 "Use a complete causal language model, or download this one again."
             )
-        return Model(network, card.tokenizer, card.revision)
+        if {"cpu", "disk"} & set(getattr(network, "hf_device_map", {}).values()) and device.type == "cuda":
+            raise InterpError(f"{id_} does not fit on the GPUs. Free some, or use --quantize 4bit or --device cpu.")
+        return Model(backend_for(chosen.backend, network, card.tokenizer), card.tokenizer, card.revision)
+
+
+def _quantization(bits: str | None, dtype: torch.dtype) -> dict[str, Any]:
+    if not bits:
+        return {}
+    with missing_extra("quantize", "--quantize"):
+        importlib.import_module("bitsandbytes")
+    four = {"load_in_4bit": True, "bnb_4bit_quant_type": "nf4", "bnb_4bit_compute_dtype": dtype}
+    return {
+        "quantization_config": transformers.BitsAndBytesConfig(**four if bits == "4bit" else {"load_in_8bit": True})
+    }
 
 
 @contextmanager

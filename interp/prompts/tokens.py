@@ -21,7 +21,6 @@ _PINNED_CLOCK = (
     + " }}{% endmacro %}"
 )
 NEXT_TURN = "\n====="  # parts the turns where there is no chat template; a base model goes on to write one
-_WORTH_SHARING = 64
 _PLACEHOLDER = "\ue000message\ue000"
 
 
@@ -32,7 +31,7 @@ class Prompt:
     ids: tuple[int, ...]
     passage_spans: tuple[Span, ...] = ()
     section_spans: Mapping[str, Span] = field(default_factory=dict)
-    shared: int = 0  # how many of the first ids other questions' prompts have too, if it is worth computing them once
+    shared: int = 0  # how many of the first ids other questions' prompts have too
 
 
 class PromptEncoder:
@@ -74,7 +73,7 @@ class PromptEncoder:
             (*self._start_ids, *ids),
             tuple(map(token_span, prompt.passage_spans if locate else ())),
             {name: token_span(span) for name, span in prompt.section_spans.items() if locate},
-            shared + len(self._start_ids) if shared >= _WORTH_SHARING else 0,
+            shared + len(self._start_ids) if shared else 0,
         )
 
     def continuation(self, cue: str, text: str) -> tuple[int, ...]:

@@ -55,7 +55,8 @@ def header(
     lines = []
     if model:
         revision = f" at {model['revision'][:8]}" if model["revision"] else ""
-        place = f", {model['dtype']} on {model['device']}" if model["dtype"] else ""
+        precision = f"{model['quantization']} weights and " * bool(model["quantization"])
+        place = f", {precision}{model['dtype']} on {model['device']}" if model["dtype"] else ""
         served = manifest.get("generation", {}).get("served_model")
         lines.append(
             (
@@ -63,6 +64,8 @@ def header(
                 f"{model['id']}{revision}, {model['layers']} layers{place}" + f"; served as {served}" * bool(served),
             )
         )
+        if model["hooks"]:
+            lines.append(("Hooks", ", ".join(model["hooks"][:5]) + ", ..." * (len(model["hooks"]) > 5)))
     lines.append(("Data", f"{data['name']}, from {data['source']}"))
     if renamed := [f"{field}={column}" for field, column in data["columns"].items() if column not in (field, "ctxs")]:
         lines.append(("Fields", ", ".join(renamed)))

@@ -18,8 +18,8 @@ from tests.processes import output_of
 @pytest.fixture
 def passes(monkeypatch):
     """One entry for each forward pass of a probe."""
-    seen, real = [], probe_module.probe
-    monkeypatch.setattr(probe_module, "probe", lambda *args: seen.append(args) or real(*args))
+    seen, real = [], probe_module.Prober._capture
+    monkeypatch.setattr(probe_module.Prober, "_capture", lambda *args: seen.append(args) or real(*args))
     return seen
 
 
@@ -100,14 +100,14 @@ def test_stored_contexts_that_would_now_be_built_otherwise_are_noticed(model, tm
 
 
 def test_ctrl_c_keeps_every_finished_probe(model_folder, cli, monkeypatch, tmp_path):
-    real, calls = probe_module.probe, iter(range(99))
+    real, calls = probe_module.Prober._capture, iter(range(99))
 
     def interrupted(*args):
         if next(calls) == 4:
             raise KeyboardInterrupt
         return real(*args)
 
-    monkeypatch.setattr(probe_module, "probe", interrupted)
+    monkeypatch.setattr(probe_module.Prober, "_capture", interrupted)
     done = cli("pks", "--model", model_folder, "--limit", 3, "--out", "run")
     assert (done.returncode, "same command goes on" in done.stderr) == (1, True)
     assert len(pd.read_parquet(tmp_path / "run/probes")) == 4

@@ -41,11 +41,9 @@ def spelt(model, ids):
     return model.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
 
 
-@pytest.mark.parametrize(
-    ("shape", "penalty"), [({}, 1.0), ({}, 1.7), ({"family": "mistral", "sliding_window": 40}, 1.0)]
-)
+@pytest.mark.parametrize(("shape", "penalty"), [("llama", 1.7), *((shape, 1.0) for shape in tiny.SHAPES)])
 def test_batched_output_equals_one_by_one_output(shape, penalty):
-    model = interp.load_model(tiny.network(**shape), tiny.tokenizer())
+    model = interp.load_model(tiny.network(**tiny.SHAPES[shape]), tiny.tokenizer())
     expected = [Completion(spelt(model, greedy_ids(model.network, p.ids, 8, penalty)), "length") for p in PROMPTS]
     assert generated(model, Decoding(8, (), repetition_penalty=penalty)) == expected
 
@@ -84,22 +82,37 @@ def test_end_tokens_come_from_tokenizer_and_configs():
     assert interp.load_model(network, tiny.tokenizer()).end_ids == {1, 7, 8, 9}
 
 
-def test_a_shared_start_is_computed_once(model):
+def watch_inputs(monkeypatch, watcher):
+    """Not with a hook, which would turn batching off."""
+    embed = torch.nn.Embedding.forward
+    monkeypatch.setattr(torch.nn.Embedding, "forward", lambda module, ids: watcher(ids) or embed(module, ids))
+
+
+def test_a_shared_start_is_computed_once(model, monkeypatch):
     prompts = [prompt for prompt in PROMPTS if prompt.shared == 90]
     widths = []
-    with model.network.model.embed_tokens.register_forward_pre_hook(lambda _, inputs: widths.append(inputs[0].shape)):
-        generated(model, Decoding(1, ()), prompts, batch_size=2)
+    watch_inputs(monkeypatch, lambda ids: widths.append(ids.shape))
+    generated(model, Decoding(1, ()), prompts, batch_size=2)
     assert widths == [(1, 90), (2, 60), (2, 7)]
 
 
-def test_a_batch_that_runs_out_of_memory_is_split(model):
-    def small_memory(_, inputs):
-        if len(inputs[0]) > 1:
+def test_a_hook_sees_each_whole_prompt_alone(model):
+    widths = []
+    with model.network.model.embed_tokens.register_forward_pre_hook(lambda _, inputs: widths.append(inputs[0].shape)):
+        generated(model, Decoding(1, ()))
+    assert sorted(widths) == sorted((1, len(prompt.ids)) for prompt in PROMPTS)
+
+
+def test_a_batch_that_runs_out_of_memory_is_split(model, monkeypatch):
+    def small_memory(ids):
+        sizes.append(len(ids))
+        if len(ids) > 1:
             raise torch.OutOfMemoryError
 
-    with model.network.model.embed_tokens.register_forward_pre_hook(small_memory):
-        found = generated(model, Decoding(4, ()))
-    assert found == generated(model, Decoding(4, ()))
+    expected, sizes = generated(model, Decoding(4, ())), []
+    watch_inputs(monkeypatch, small_memory)
+    assert generated(model, Decoding(4, ())) == expected
+    assert [size for size in sizes if size > 1] == [4, 2]
 
 
 def test_logits_that_are_not_finite_are_an_error(model):

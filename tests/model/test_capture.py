@@ -3,8 +3,9 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 import interp
-from interp.model.capture import capture
-from interp.model.probe import probe
+from interp.model import capture as fast
+from interp.model.probe import Prober
+from interp.model.requests import Request
 from interp.prompts.tokens import Prompt
 from tests import tiny
 from tests.processes import output_of
@@ -12,8 +13,17 @@ from tests.processes import output_of
 PROMPT, TARGET, OTHER = list(range(10, 50)), [7, 8, 9], [60, 61, 62, 63]
 
 
+def capture(*arguments):
+    return fast.capture(*arguments)[0]
+
+
+def probe(model, prompt, targets, wanted):
+    ((_, scores),) = Prober(model).run([Request(prompt, targets, wanted)])
+    return scores
+
+
 def hooks_on(network):
-    return sum(len(module._forward_hooks) + len(module._forward_pre_hooks) for module in network.modules())
+    return sum(len(m._forward_hooks) + len(m._forward_pre_hooks) + ("forward" in vars(m)) for m in network.modules())
 
 
 def test_capture_leaves_the_logits_unchanged(model):

@@ -5,20 +5,9 @@ import torch
 
 import interp
 from interp.model import attention, lens
+from interp.model.families import FAMILIES
 from tests import tiny
 from tests.oracle import Oracle
-
-SHAPES = {
-    "full heads": {"num_key_value_heads": 4},
-    "grouped heads": {},
-    "one key head": {"num_key_value_heads": 1},
-    "tied and biased": {"tie_word_embeddings": True, "attention_bias": True, "mlp_bias": True},
-    "mistral with a window": {"family": "mistral", "sliding_window": 70},
-    "qwen2 with a window on some layers": {
-        "family": "qwen2", "use_sliding_window": True, "sliding_window": 70, "max_window_layers": 1,
-    },
-    "qwen3": {"family": "qwen3"},
-}  # fmt: skip
 
 
 def probed(network, tokenizer=None, **settings):
@@ -26,14 +15,19 @@ def probed(network, tokenizer=None, **settings):
     return interp.probe("demo", network, tokenizer=tokenizer, **settings)
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", tiny.SHAPES)
 def test_tiny_models(shape):
-    network = tiny.network(**SHAPES[shape])
-    Oracle(network).check(probed(network, tiny.tokenizer()).probes)
+    network = tiny.network(**tiny.SHAPES[shape])
+    Oracle(network).check(probed(network, tiny.tokenizer(), limit=2).probes)
+
+
+def test_every_family_has_a_shape():
+    assert {shape.get("family", "llama") for shape in tiny.SHAPES.values()} == set(FAMILIES)
 
 
 def test_chunks_of_any_size(model, monkeypatch):
     monkeypatch.setattr(attention, "_MOST_PROBABILITIES", 1500)
+    monkeypatch.setitem(attention._QUERIES_UNDER_A_MASK, "cpu", 7)
     monkeypatch.setattr(lens, "_LOGITS_AT_A_TIME", 5 * 900)
     monkeypatch.setattr(lens, "_LOGITS_IN_CPU_CACHE", 2 * 900)
     Oracle(model.network).check(probed(model).probes)

@@ -59,7 +59,7 @@ def _is_variant(own: list[str], alias: list[str]) -> bool:
 
 def _is_respelt(word: str, other: str) -> bool:
     comparable = word[0] == other[0] and min(len(word), len(other)) > 4  # Romeo is not Rome
-    return word == other or comparable and SequenceMatcher(None, word, other).ratio() >= _SAME_SPELLING
+    return word == other or (comparable and SequenceMatcher(None, word, other).ratio() >= _SAME_SPELLING)
 
 
 def _numbers(essence: list[str]) -> list[str]:

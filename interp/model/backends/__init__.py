@@ -1,0 +1,90 @@
+"""The libraries that a pass can be captured through. Each reports to a `Recorder`, and none computes a score."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from interp.errors import InterpError, missing_extra
+from interp.model.borrowing import evaluating, torch_hooks
+from interp.model.families import family_of
+from interp.model.recording import Capture, Recorder
+from interp.text import Span
+
+TRANSFORMERS = "transformers"
+# By back end: the library's module, which is also that of ours for it; its extra; the class of its models.
+_LIBRARIES = {
+    "transformer-lens": ("transformer_lens", "lens", "TransformerBridge"),
+    "nnsight": ("nnsight", "nnsight", "Envoy"),
+}
+
+
+class Backend:
+    """Whole passes over a prompt and one target, which is what a user's hook expects to see."""
+
+    name: str
+
+    def __init__(self, network: Any) -> None:
+        self.network = network
+        self.family = family_of(network.config)
+
+    def changes(self) -> list[str]:
+        """A line for each of the user's hooks or edits."""
+        return torch_hooks(self.network)
+
+    def generating(self) -> AbstractContextManager[None]:
+        """Within this, those apply to `network.generate`."""
+        return nullcontext()
+
+    def capture(self, prompt: Sequence[int], targets: Sequence[Sequence[int]], spans: Sequence[Span]) -> list[Capture]:
+        captures = []
+        with evaluating(self.network):
+            for target in targets:
+                recorder = Recorder(len(target) + 1, spans)
+                logits = self.run(torch.tensor([[*prompt, *target]], device=self.network.device), recorder)
+                captures.append(recorder.capture(logits, target))
+        return captures
+
+    def run(self, ids: Int[Tensor, "1 pos"], recorder: Recorder) -> Float[Tensor, "1 row vocab"]:
+        """One pass, shown to the recorder. Returns the logits of at least the positions that it keeps."""
+        raise NotImplementedError
+
+    def require_no_hooks(self) -> None:
+        """For a library that wraps a twin of the network."""
+        if hooks := torch_hooks(self.network, forwards=True):
+            raise InterpError(
+                f"The model has hooks ({hooks[0]}), which --backend {self.name} would not run. "
+                "Leave out the back end, or add them through that library and pass its model."
+            )
+
+
+def backend_for(name: str, network: Any, tokenizer: Any) -> Backend:
+    if name in ("auto", TRANSFORMERS):
+        from interp.model.backends.torch_hooks import TorchHooks
+
+        return TorchHooks(network)
+    return _module(name).wrap(network, tokenizer)
+
+
+def backend_of(wrapped: Any) -> Backend | None:
+    """The back end for another library's model object, if that is what it is."""
+    for name, (library, _, class_name) in _LIBRARIES.items():
+        if library in sys.modules and class_name in (parent.__name__ for parent in type(wrapped).__mro__):
+            return _module(name).adopt(wrapped)
+    return None
+
+
+def require_library(name: str) -> None:
+    if name in _LIBRARIES:
+        _module(name)
+
+
+def _module(name: str) -> Any:
+    library, extra, _ = _LIBRARIES[name]
+    with missing_extra(extra, f"--backend {name}"):
+        return importlib.import_module(f"{__name__}.{library}")

@@ -1,0 +1,65 @@
+"""Capture inside an nnsight trace."""
+
+import copy
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from nnsight import TransformersModel
+from torch import Tensor
+
+from interp.model.backends import Backend
+from interp.model.borrowing import attending_with, evaluating, replaced_forward, torch_hooks, twin
+from interp.model.recording import Recorder, first_of
+
+
+class NNsight(Backend):
+    name = "nnsight"
+
+    def __init__(self, network: Any, envoy: Any) -> None:
+        super().__init__(network)
+        self.envoy, self.tokenizer = envoy, getattr(envoy, "tokenizer", None)
+
+    def changes(self) -> list[str]:
+        if self.network is not self.envoy._module:
+            self.require_no_hooks()
+        return [*torch_hooks(self.network), *(f"edit {number}" for number in range(len(self.envoy._edits)))]
+
+    @contextmanager
+    def generating(self) -> Iterator[None]:
+        """nnsight itself would edit the first pass only; a probe has the edits at the answer's positions too."""
+        forward = self.network.forward
+
+        @functools.wraps(forward)
+        def edited(**inputs: Any) -> Any:
+            return self.envoy.interleave(lambda **_: forward(**inputs))
+
+        with replaced_forward(self.network, edited if self.envoy._edits else forward):
+            yield
+
+    def run(self, ids: Tensor, recorder: Recorder) -> Tensor:
+        family, traced = self.family, self.envoy._module
+        parallel, results = family.is_parallel(traced.config), []
+        with evaluating(traced), attending_with(traced, "eager"):  # noqa: SIM117 (nnsight reads the inner block's source)
+            with self.envoy.trace(ids, use_cache=False, logits_to_keep=recorder.count):
+                for layer, block in enumerate(self.envoy.get(family.blocks)):
+                    if parallel:
+                        recorder.add_to_mid(layer, block.input)
+                    attended, pattern = block.get(family.attention).output
+                    recorder.keep_pattern(layer, pattern)
+                    recorder.add_to_mid(layer, attended if parallel else block.get(family.before_ffn).input)
+                    recorder.keep_out(layer, first_of(block.output))
+                results.append(self.envoy.output.logits)
+        return results[0]
+
+
+def wrap(network: Any, tokenizer: Any) -> NNsight:
+    envoy = TransformersModel(twin(network), tokenizer=copy.deepcopy(tokenizer), task="text-generation")
+    return NNsight(network, envoy)
+
+
+def adopt(envoy: Any) -> NNsight:
+    if not getattr(envoy, "dispatched", True):  # one made from a name has no weights until now
+        envoy.dispatch()
+    return NNsight(envoy._module, envoy)

@@ -1,0 +1,52 @@
+"""Capture at TransformerLens's hook points."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+from transformer_lens.model_bridge import TransformerBridge
+
+from interp.model.backends import Backend
+from interp.model.borrowing import evaluating, torch_hooks, twin
+from interp.model.recording import Recorder
+
+
+class TransformerLens(Backend):
+    name = "transformer-lens"
+
+    def __init__(self, network: Any, bridge: Any) -> None:
+        super().__init__(network)
+        self.bridge, self.tokenizer = bridge, bridge.tokenizer
+
+    def changes(self) -> list[str]:
+        if self.network is not self.bridge.original_model:
+            self.require_no_hooks()
+        return torch_hooks(self.bridge.original_model)
+
+    def run(self, ids: Tensor, recorder: Recorder) -> Tensor:
+        parallel = self.family.is_parallel(self.network.config)
+        mid = ["hook_resid_pre", "hook_attn_out"] if parallel else ["hook_resid_mid"]
+        points: dict[str, Callable[[int, Tensor], None]] = dict.fromkeys(mid, recorder.add_to_mid)
+        points |= {"attn.hook_pattern": recorder.keep_pattern, "hook_resid_post": recorder.keep_out}
+        hooks = [
+            (f"blocks.{layer}.{point}", _showing(keep, layer))
+            for layer in range(self.bridge.cfg.n_layers)
+            for point, keep in points.items()
+        ]
+        with evaluating(self.bridge.original_model):
+            return self.bridge.run_with_hooks(ids, fwd_hooks=hooks, use_cache=False, logits_to_keep=recorder.count)
+
+
+def _showing(keep: Callable[[int, Tensor], None], layer: int) -> Callable[..., None]:
+    return lambda activation, hook: keep(layer, activation)
+
+
+def wrap(network: Any, tokenizer: Any) -> TransformerLens:
+    name = network.config.name_or_path or type(network).__name__
+    bridge = TransformerBridge.boot_transformers(name, hf_model=twin(network), tokenizer=copy.deepcopy(tokenizer))
+    return TransformerLens(network, bridge)
+
+
+def adopt(bridge: Any) -> TransformerLens:
+    return TransformerLens(bridge.original_model, bridge)

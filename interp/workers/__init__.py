@@ -1,0 +1,46 @@
+"""Where the weights are: in this process, or in each of several Ray actors. Neither writes to the run folder."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from interp.errors import InterpError, missing_extra
+from interp.generation import Generator
+from interp.model.requests import Request, Scores
+from interp.settings import Settings
+
+if TYPE_CHECKING:
+    from interp.model.card import ModelCard
+
+Label = TypeVar("Label")
+
+
+class Workers(Generator, Protocol):
+    @property
+    def card(self) -> "ModelCard": ...
+
+    def describe(self) -> dict[str, Any]:
+        """The manifest's entry for the model."""
+
+    def probe(self, jobs: Iterable[tuple[Label, Sequence[Request]]]) -> Iterator[tuple[Label, int, dict[str, Scores]]]:
+        """Scores as they arrive, with their job's label and their request's index. Jobs are taken as needed."""
+
+
+@contextmanager
+def started(model: Any, tokenizer: Any, settings: Settings, revision: str | None) -> Iterator[Workers]:
+    from interp.model.loading import load_as_set, load_card
+
+    if (settings.workers or 1) == 1 and not settings.ray_address:
+        from interp.workers.here import LocalWorker
+
+        yield LocalWorker(load_as_set(model, tokenizer, settings, revision), settings)
+        return
+    if not isinstance(model, str) or tokenizer is not None:
+        raise InterpError("Each worker loads the model and its tokenizer itself. Pass their name or folder.")
+    with missing_extra("ray", "--workers"):
+        from interp.workers.actors import RayWorkers
+        from interp.workers.cluster import connected
+
+    card = load_card(model, None, revision)
+    with connected(settings), closing(RayWorkers(card, settings)) as workers:
+        yield workers

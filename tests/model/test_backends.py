@@ -1,0 +1,114 @@
+"""TransformerLens and nnsight, against the oracle and with the user's own hooks and edits."""
+
+import sys
+
+import pytest
+
+import interp
+from interp import InterpError
+from tests import tiny
+from tests.oracle import Oracle
+
+pytestmark = pytest.mark.slow
+LIBRARIES = ["transformer-lens", "nnsight"]
+ONE = {"limit": 1, "condition": "counter-all", "target": "gold,substitute", "progress": False}
+
+
+def silenced():
+    """The oracle's form of the edit that each library makes below."""
+    network = tiny.network()
+    network.model.layers[1].mlp.down_proj.weight.data.zero_()
+    return network
+
+
+def bridge_with_hook():
+    from transformer_lens.model_bridge import TransformerBridge
+
+    bridge = TransformerBridge.boot_transformers("tiny", hf_model=tiny.network(), tokenizer=tiny.tokenizer())
+    bridge.add_hook("blocks.1.hook_mlp_out", lambda activation, hook: activation * 0)
+    return bridge
+
+
+def envoy_with_edit():
+    from nnsight import TransformersModel
+
+    envoy = TransformersModel(tiny.network(), tokenizer=tiny.tokenizer(), task="text-generation")
+    with envoy.edit(inplace=True):
+        envoy.model.layers[1].mlp.output[:] = 0
+    return envoy
+
+
+@pytest.mark.parametrize("shape", tiny.SHAPES)
+@pytest.mark.parametrize("backend", LIBRARIES)
+def test_each_family_through_each_library(backend, shape):
+    network = tiny.network(**tiny.SHAPES[shape])
+    modules = [(name, type(module), "forward" in vars(module)) for name, module in network.named_modules()]
+    probes = interp.probe("demo", network, tokenizer=tiny.tokenizer(), backend=backend, **ONE).probes
+    Oracle(tiny.network(**tiny.SHAPES[shape])).check(probes)
+    assert modules == [(name, type(module), "forward" in vars(module)) for name, module in network.named_modules()]
+
+
+@pytest.mark.parametrize("backend", LIBRARIES)
+def test_real_weights(backend):
+    model = interp.load_model(tiny.SMOLLM, device="cpu", backend=backend)
+    Oracle(model.network).check(interp.probe("demo", model, **ONE | {"target": "gold"}).probes)
+
+
+@pytest.mark.parametrize("edited", [bridge_with_hook, envoy_with_edit])
+def test_the_users_edits_apply_to_probes_and_responses_and_stay(edited):
+    wrapped = edited()
+    settings = ONE | {"max_new_tokens": 6}
+    expected, unedited = (
+        interp.evaluate("demo", network, tokenizer=tiny.tokenizer(), **settings).responses["text"].tolist()
+        for network in (silenced(), tiny.network())
+    )
+    for _ in range(2):
+        run = interp.evaluate("demo", wrapped, probes=True, **settings)
+        Oracle(silenced()).check(run.probes)
+        assert run.responses["text"].tolist() == expected != unedited
+        assert len(run.manifest["model"]["hooks"]) == 1
+
+
+def test_a_bridge_with_folded_norms():
+    bridge = bridge_with_hook()
+    bridge.reset_hooks()
+    bridge.enable_compatibility_mode(disable_warnings=True)
+    Oracle(tiny.network()).check(interp.probe("demo", bridge, **ONE).probes)
+
+
+def test_an_nnsight_model_that_has_not_loaded_its_weights_yet(model_folder):
+    from nnsight import TransformersModel
+
+    lazy = TransformersModel(model_folder, task="text-generation")
+    Oracle(tiny.network()).check(interp.probe("demo", lazy, **ONE).probes)
+
+
+@pytest.mark.parametrize("backend", LIBRARIES)
+def test_a_run_goes_on_through_another_back_end(backend, model_folder, cli):
+    assert cli("pks", "--model", model_folder, "--limit", 1, "--out", "run").returncode == 0
+    assert cli("pks", "--model", model_folder, "--limit", 2, "--out", "run", "--backend", backend).returncode == 0
+    probes = interp.open_run("run").probes
+    assert probes["example_id"].nunique() == 2
+    Oracle(tiny.network()).check(probes)
+
+
+@pytest.mark.parametrize("backend", LIBRARIES)
+def test_torch_hooks_are_not_silently_dropped(backend):
+    model = interp.load_model(tiny.network(), tiny.tokenizer(), backend=backend)
+    model.network.model.layers[0].register_forward_hook(lambda *_: None)
+    with pytest.raises(InterpError, match="would not run"):
+        interp.probe("demo", model, **ONE)
+
+
+def test_one_librarys_model_cannot_run_on_another():
+    with pytest.raises(InterpError, match="belongs to nnsight"):
+        interp.probe("demo", envoy_with_edit(), backend="transformer-lens", **ONE)
+    with pytest.raises(InterpError, match="belongs to nnsight"):
+        interp.probe("demo", interp.load_model(envoy_with_edit()), backend="transformers", **ONE)
+
+
+def test_a_missing_library_names_its_extra(monkeypatch, model_folder):
+    monkeypatch.setitem(sys.modules, "transformer_lens.model_bridge", None)
+    monkeypatch.delitem(sys.modules, "interp.model.backends.transformer_lens", raising=False)
+    with pytest.raises(InterpError, match=r"pip install '.\[lens\]'"):
+        interp.load_model(model_folder, backend="transformer-lens")
