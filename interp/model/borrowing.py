@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+_OWN_HOOKS = ("transformers.", "transformer_lens.model_bridge.")  # the libraries' plumbing
+
 
 @contextmanager
 def evaluating(network: Any) -> Iterator[None]:
@@ -54,7 +56,7 @@ def cache_argument(network: Any, cache: Any) -> dict[str, Any]:
     return {"cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values": cache}
 
 
-def torch_hooks(network: Any, *, forwards: bool = False) -> list[str]:
+def hooks_on(network: Any, *, forwards: bool = False) -> list[str]:
     """A line for each hook that the user has put on a module; with `forwards`, also for each replaced `forward`."""
     every = torch.nn.modules.module
     found = [("*", hook) for hook in (*every._global_forward_pre_hooks.values(), *every._global_forward_hooks.values())]
@@ -65,7 +67,7 @@ def torch_hooks(network: Any, *, forwards: bool = False) -> list[str]:
     return [
         re.sub(" at 0x[0-9a-fA-F]+", "", f"{path}: {getattr(hook, '__name__', type(hook).__name__)}")
         for path, hook in found
-        if not (getattr(hook, "__module__", None) or "").startswith("transformers.")  # these only collect outputs
+        if not (getattr(hook, "__module__", None) or "").startswith(_OWN_HOOKS)
     ]
 
 

@@ -49,6 +49,8 @@ def load_as_set(model: Any, tokenizer: Any, settings: Settings, revision: str | 
     if not isinstance(model, Model):
         model = _adopt(model, tokenizer, settings.backend)
     elif settings.backend not in ("auto", model.backend.name):
+        if model.backend.is_the_users:
+            raise _other_backend(model.backend.name, settings.backend)
         model = Model(backend_for(settings.backend, model.network, model.tokenizer), model.tokenizer, model.revision)
     if (
         settings.dtype not in ("auto", model.dtype)
@@ -62,12 +64,14 @@ def load_as_set(model: Any, tokenizer: Any, settings: Settings, revision: str | 
     return model
 
 
+def _other_backend(own: str, asked: str) -> InterpError:
+    return InterpError(f"This model belongs to {own}, so it cannot run on {asked}. Leave out backend.")
+
+
 def _adopt(given: Any, tokenizer: Any, backend_name: str) -> Model:
     backend = backend_of(given)
     if backend and backend_name not in ("auto", backend.name):
-        raise InterpError(
-            f"This model belongs to {backend.name}, so it cannot run on {backend_name}. Leave out backend."
-        )
+        raise _other_backend(backend.name, backend_name)
     network = backend.network if backend else given
     if not isinstance(network, transformers.PreTrainedModel):
         raise InterpError(

@@ -13,6 +13,7 @@ from interp.model import probe as probe_module
 from interp.runs.folder import RunFolder
 from tests import tiny
 from tests.processes import output_of
+from tests.rows import assert_same_rows
 
 
 @pytest.fixture
@@ -21,17 +22,6 @@ def passes(monkeypatch):
     seen, real = [], probe_module.Prober._capture
     monkeypatch.setattr(probe_module.Prober, "_capture", lambda *args: seen.append(args) or real(*args))
     return seen
-
-
-def assert_same_rows(first, second):
-    for table in ("contexts", "probes", "skipped"):
-        frames = [getattr(run, table).map(lambda cell: repr(deep(cell))) for run in (first, second)]
-        pd.testing.assert_frame_equal(*frames)
-
-
-def deep(cell):
-    cell = cell.tolist() if hasattr(cell, "tolist") else cell
-    return [deep(item) for item in cell] if isinstance(cell, list) else cell
 
 
 def test_a_larger_limit_does_only_what_is_missing(model, tmp_path, passes):

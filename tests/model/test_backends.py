@@ -79,7 +79,7 @@ def test_a_bridge_with_folded_norms():
 def test_an_nnsight_model_that_has_not_loaded_its_weights_yet(model_folder):
     from nnsight import TransformersModel
 
-    lazy = TransformersModel(model_folder, task="text-generation")
+    lazy = TransformersModel(model_folder, tokenizer=tiny.tokenizer(), task="text-generation")
     Oracle(tiny.network()).check(interp.probe("demo", lazy, **ONE).probes)
 
 

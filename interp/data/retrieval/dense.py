@@ -5,20 +5,16 @@ from typing import Any
 
 from interp import progress
 from interp.data.retrieval.corpus import Corpus, damaged_index
-from interp.errors import InterpError, first_line
+from interp.errors import InterpError, first_line, missing_extra
 from interp.files import atomic, digest
 
 
 def search(corpus: Corpus, name: str, questions: Sequence[str], depth: int) -> list[list[int]]:
-    try:
+    with missing_extra("dense", f"--retriever {name} is neither bm25 nor a file, and dense retrieval"):
+        import sentence_transformers  # before faiss: each brings an OpenMP, and torch's must be first
+
         # isort: split
         import faiss
-        import sentence_transformers  # before faiss: each brings an OpenMP, and torch's must be first
-    except ImportError as error:
-        raise InterpError(
-            f"--retriever {name} is neither bm25 nor a file, and dense retrieval needs an extra. "
-            'In the project\'s folder, run: pip install ".[dense]"'
-        ) from error
     try:
         encoder = sentence_transformers.SentenceTransformer(name, trust_remote_code=False)
     except Exception as error:  # the hub's errors share no base class

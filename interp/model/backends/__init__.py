@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from interp.errors import InterpError, missing_extra
-from interp.model.borrowing import evaluating, torch_hooks
+from interp.model.borrowing import evaluating, hooks_on
 from interp.model.families import family_of
 from interp.model.recording import Capture, Recorder
 from interp.text import Span
@@ -28,6 +28,7 @@ class Backend:
     """Whole passes over a prompt and one target, which is what a user's hook expects to see."""
 
     name: str
+    is_the_users = False  # the user wrapped the network with this library, which has rewritten it
 
     def __init__(self, network: Any) -> None:
         self.network = network
@@ -35,7 +36,7 @@ class Backend:
 
     def changes(self) -> list[str]:
         """A line for each of the user's hooks or edits."""
-        return torch_hooks(self.network)
+        return hooks_on(self.network)
 
     def generating(self) -> AbstractContextManager[None]:
         """Within this, those apply to `network.generate`."""
@@ -56,7 +57,7 @@ class Backend:
 
     def require_no_hooks(self) -> None:
         """For a library that wraps a twin of the network."""
-        if hooks := torch_hooks(self.network, forwards=True):
+        if hooks := hooks_on(self.network, forwards=True):
             raise InterpError(
                 f"The model has hooks ({hooks[0]}), which --backend {self.name} would not run. "
                 "Leave out the back end, or add them through that library and pass its model."

@@ -10,7 +10,7 @@ from nnsight import TransformersModel
 from torch import Tensor
 
 from interp.model.backends import Backend
-from interp.model.borrowing import attending_with, evaluating, replaced_forward, torch_hooks, twin
+from interp.model.borrowing import attending_with, evaluating, hooks_on, replaced_forward, twin
 from interp.model.recording import Recorder, first_of
 
 
@@ -20,11 +20,12 @@ class NNsight(Backend):
     def __init__(self, network: Any, envoy: Any) -> None:
         super().__init__(network)
         self.envoy, self.tokenizer = envoy, getattr(envoy, "tokenizer", None)
+        self.is_the_users = network is envoy._module
 
     def changes(self) -> list[str]:
-        if self.network is not self.envoy._module:
+        if not self.is_the_users:
             self.require_no_hooks()
-        return [*torch_hooks(self.network), *(f"edit {number}" for number in range(len(self.envoy._edits)))]
+        return [*hooks_on(self.network), *(f"edit {number}" for number in range(len(self.envoy._edits)))]
 
     @contextmanager
     def generating(self) -> Iterator[None]:
@@ -33,7 +34,7 @@ class NNsight(Backend):
 
         @functools.wraps(forward)
         def edited(**inputs: Any) -> Any:
-            return self.envoy.interleave(lambda **_: forward(**inputs))
+            return self.envoy.interleave(lambda **_: forward(**inputs), input_ids=inputs["input_ids"])
 
         with replaced_forward(self.network, edited if self.envoy._edits else forward):
             yield
@@ -42,7 +43,7 @@ class NNsight(Backend):
         family, traced = self.family, self.envoy._module
         parallel, results = family.is_parallel(traced.config), []
         with evaluating(traced), attending_with(traced, "eager"):  # noqa: SIM117 (nnsight reads the inner block's source)
-            with self.envoy.trace(ids, use_cache=False, logits_to_keep=recorder.count):
+            with self.envoy.trace(input_ids=ids, use_cache=False, logits_to_keep=recorder.count):
                 for layer, block in enumerate(self.envoy.get(family.blocks)):
                     if parallel:
                         recorder.add_to_mid(layer, block.input)

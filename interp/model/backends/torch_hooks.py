@@ -7,7 +7,7 @@ from torch import Tensor
 
 from interp.model.attention import READABLE, Reading
 from interp.model.backends import TRANSFORMERS, Backend
-from interp.model.borrowing import attending_with, cache_argument, evaluating, torch_hooks
+from interp.model.borrowing import attending_with, cache_argument, evaluating, hooks_on
 from interp.model.prefix import cache_after
 from interp.model.recording import Capture, Recorder, recording
 from interp.text import Span
@@ -17,7 +17,7 @@ class TorchHooks(Backend):
     name = TRANSFORMERS
 
     def changes(self) -> list[str]:
-        return torch_hooks(self.network, forwards=True)
+        return hooks_on(self.network, forwards=True)
 
     def run(self, ids: Tensor, recorder: Recorder) -> Tensor:
         implementation, options = "eager", {}

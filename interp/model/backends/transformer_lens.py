@@ -8,7 +8,7 @@ from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
 from interp.model.backends import Backend
-from interp.model.borrowing import evaluating, torch_hooks, twin
+from interp.model.borrowing import evaluating, hooks_on, twin
 from interp.model.recording import Recorder
 
 
@@ -18,11 +18,12 @@ class TransformerLens(Backend):
     def __init__(self, network: Any, bridge: Any) -> None:
         super().__init__(network)
         self.bridge, self.tokenizer = bridge, bridge.tokenizer
+        self.is_the_users = network is bridge.original_model
 
     def changes(self) -> list[str]:
-        if self.network is not self.bridge.original_model:
+        if not self.is_the_users:
             self.require_no_hooks()
-        return torch_hooks(self.bridge.original_model)
+        return hooks_on(self.bridge.original_model)
 
     def run(self, ids: Tensor, recorder: Recorder) -> Tensor:
         parallel = self.family.is_parallel(self.network.config)
@@ -44,7 +45,9 @@ def _showing(keep: Callable[[int, Tensor], None], layer: int) -> Callable[..., N
 
 def wrap(network: Any, tokenizer: Any) -> TransformerLens:
     name = network.config.name_or_path or type(network).__name__
-    bridge = TransformerBridge.boot_transformers(name, hf_model=twin(network), tokenizer=copy.deepcopy(tokenizer))
+    wrapped = twin(network)
+    wrapped.config.architectures = [type(network).__name__]  # a model that was never saved has none
+    bridge = TransformerBridge.boot_transformers(name, hf_model=wrapped, tokenizer=copy.deepcopy(tokenizer))
     return TransformerLens(network, bridge)
 
 
