@@ -16,8 +16,8 @@ def child(module, *names):
 
 
 class Oracle:
-    def __init__(self, network):
-        self.network = copy.deepcopy(network).double().cpu()
+    def __init__(self, network, in_place=False):
+        self.network = (network if in_place else copy.deepcopy(network)).double().cpu()
         self.type, self.config = network.config.model_type, self.network.config.get_text_config()
         self.config._attn_implementation = self.config._experts_implementation = "eager"
         self.body = getattr(self.network.base_model, "language_model", self.network.base_model)

@@ -13,6 +13,7 @@ from torch import Tensor
 from interp.model.borrowing import replaced_forward
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_WEIGHTS_WIDENED_AT_A_TIME = 2**22
 
 
 @functools.cache
@@ -25,26 +26,38 @@ def reuse_freed_memory() -> None:
 
 
 def is_plain_product(module: Any) -> bool:
-    """Whether calling it is a float32 matrix product on the CPU, and nothing else."""
+    """Whether calling it is a matrix product on the CPU, and nothing else."""
     return (
         type(module) is torch.nn.Linear
         and type(module.weight) is torch.nn.Parameter
         and module.weight.is_cpu
-        and module.weight.dtype == torch.float32
         and not ("forward" in vars(module) or module._forward_hooks or module._forward_pre_hooks)
     )
 
 
 @contextmanager
-def faster_products(blocks: Any) -> Iterator[None]:
-    """MKL is faster with the weights on the left, above all for few rows."""
+def faster_products(network: Any) -> Iterator[None]:
     with ExitStack() as changes:
-        for module in blocks.modules() if torch.backends.mkl.is_available() else ():
-            if is_plain_product(module):
+        for module in filter(is_plain_product, network.modules()):
+            if module.weight.dtype == torch.float32 and torch.backends.mkl.is_available():
                 changes.enter_context(replaced_forward(module, functools.partial(_weights_first, module)))
+            elif module.weight.element_size() == 2 and torch.backends.cpu.get_cpu_capability() == "AVX2":
+                changes.enter_context(replaced_forward(module, functools.partial(_widened, module)))
         yield
 
 
 def _weights_first(linear: torch.nn.Linear, states: Tensor) -> Tensor:
+    """MKL is faster with the weights on the left, above all for few rows."""
     product = (linear.weight @ states.flatten(0, -2).T).T.unflatten(0, states.shape[:-1])
     return product if linear.bias is None else product.add_(linear.bias)
+
+
+def _widened(linear: torch.nn.Linear, states: Tensor) -> Tensor:
+    """Summed in float32 and rounded once, as a 16-bit product is, but without AVX2's slow emulation."""
+    wide, step = states.float(), max(1, _WEIGHTS_WIDENED_AT_A_TIME // linear.in_features)
+    product = states.new_empty(*states.shape[:-1], linear.out_features)
+    for first in range(0, linear.out_features, step):
+        part = slice(first, first + step)
+        bias = None if linear.bias is None else linear.bias[part].float()
+        product[..., part] = torch.nn.functional.linear(wide, linear.weight[part].float(), bias)
+    return product

@@ -30,6 +30,11 @@ class Model(ModelCard):
         super().__init__(name, revision, network.config, getattr(network, "generation_config", None), tokenizer)
         if network.get_output_embeddings() is None:
             raise InterpError(f"{self.id} has no output head. Load it with AutoModelForCausalLM.")
+        if any(weights.is_meta for weights in network.parameters()):
+            raise InterpError(
+                f"Some weights of {self.id} are offloaded or were never loaded. Load it whole, "
+                "on more GPUs or with quantize='4bit' if it is too large."
+            )
         vocabulary = self._config.vocab_size
         # Gemma 3's text models lack the tokenizer's image token, which no text is encoded with.
         unused = sum(token.special and id_ >= vocabulary for id_, token in tokenizer.added_tokens_decoder.items())

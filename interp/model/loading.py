@@ -134,6 +134,9 @@ def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> M
             )
         if {"cpu", "disk"} & set(getattr(network, "hf_device_map", {}).values()) and device.type == "cuda":
             raise InterpError(f"{id_} does not fit on the GPUs. Free some, or use --quantize 4bit or --device cpu.")
+        for module in network.modules() if chosen.quantize else ():
+            if getattr(module, "support_avx512bf16_for_cpu", False):  # it would compute in bfloat16, whatever the dtype
+                module.support_avx512bf16_for_cpu = False
         return Model(backend_for(chosen.backend, network, card.tokenizer), card.tokenizer, card.revision)
 
 

@@ -69,6 +69,11 @@ def test_an_unknown_family_is_refused_by_name(folder):
         interp.load_model(folder)
 
 
+def test_a_variant_whose_attention_would_be_wrong_is_refused():
+    with pytest.raises(InterpError, match="'falcon' with alibi are not supported"):
+        interp.load_model(tiny.network("falcon", alibi=True), tiny.tokenizer())
+
+
 def test_missing_weights_are_not_filled_with_random_ones(folder):
     weights = safetensors.torch.load_file(folder / "model.safetensors")
     kept = {name: tensor.clone() for name, tensor in weights.items() if name != "model.norm.weight"}

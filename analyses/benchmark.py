@@ -1,0 +1,176 @@
+"""Time the same token ids through interp, nnsight, TransformerLens, transformers hooks and a plain pass.
+
+python analyses/benchmark.py [WORK ...]
+python analyses/benchmark.py --device cuda --model random-8b
+"""
+
+import argparse
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from benchmark_models import model_source
+from benchmark_ways import PEERS, PLAIN
+from transformers import AutoConfig, AutoTokenizer
+
+import interp
+
+SCORES = ("logprobs", "pks", "attention")
+TOLERANCE = {"float32": 1e-3, "bfloat16": 0.5}  # float32 log-probabilities drift by 1e-4 over thousands of tokens
+
+
+@dataclass(frozen=True)
+class Work:
+    questions: int
+    settings: dict[str, Any] = field(default_factory=dict)
+    as_command: bool = False  # every way is timed from its process's start to its end
+    target_tokens: int = 0
+
+
+WORKS = {
+    "short": Work(25, as_command=True),
+    "long": Work(1, {"top_k": 25}),
+    "long-target": Work(2, {"target": "response"}, target_tokens=150),
+    "few-shot": Work(5, {"dataset": "demo", "method": "ideal-rag", "max_new_tokens": 110}),
+}
+
+
+def prepare(work: Work, common: dict[str, Any], folder: Path) -> list[dict[str, Any]]:
+    """One untimed run of interp. It gives the ids, the values to agree with, and any standpoints."""
+    settings = common | {"limit": work.questions} | work.settings
+    if not work.as_command and "dataset" not in work.settings:
+        settings["dataset"] = str(written_out(work, settings, folder / "questions.jsonl"))
+    (folder / "work.json").write_text(json.dumps({"settings": settings, "as_command": work.as_command}))
+    in_a_process("interp", folder)
+    probes = stored_probes(folder)
+    ids = [{name: probe[name] for name in ("prompt_ids", "target_ids", "passage_spans")} for probe in probes]
+    (folder / "probes.json").write_text(json.dumps(ids))
+    return probes
+
+
+def written_out(work: Work, settings: dict[str, Any], path: Path) -> Path:
+    """Questions with their passages and substitutes, so that finding those is not timed."""
+    contexts = interp.contexts(settings["dataset"], limit=10 * work.questions, top_k=settings.get("top_k", 5))
+    edited = contexts[contexts.condition == "counter-all"].set_index("example_id").substitute
+    clean = contexts[(contexts.condition == "clean") & contexts.example_id.isin(edited.index)].head(work.questions)
+    tokenizer = AutoTokenizer.from_pretrained(settings["model"])
+    with path.open("w") as file:
+        for row in clean.itertuples():
+            passages = [{"title": passage["title"], "text": passage["text"]} for passage in row.passages]
+            words = tokenizer.encode(" ".join(passage["text"] for passage in passages), add_special_tokens=False)
+            line = {"question": row.question, "answers": list(row.answers), "substitute": edited[row.example_id]}
+            line |= {"passages": passages, "response": tokenizer.decode(words[: work.target_tokens]) or None}
+            print(json.dumps(line), file=file)
+    return path
+
+
+def stored_probes(folder: Path) -> list[dict[str, Any]]:
+    return json.loads(interp.open_run(folder / "run").probes.to_json(orient="records"))
+
+
+def in_a_process(way: str, folder: Path) -> tuple[float, float, int]:
+    """The seconds of the process and of its measuring alone, and its peak bytes."""
+    started = time.perf_counter()
+    script = Path(__file__).with_name("benchmark_ways.py")
+    done = subprocess.run([sys.executable, script, way, folder], capture_output=True, text=True)
+    whole = time.perf_counter() - started
+    if done.returncode:
+        sys.exit(f"{way} failed:\n{done.stderr}")
+    return whole, *json.loads((folder / "cost.json").read_text())
+
+
+def measured(way: str, work: Work, folder: Path, probes: list[dict[str, Any]]) -> tuple[float, int, float]:
+    """Seconds, peak bytes, and the largest difference from the untimed run's values."""
+    if way == "interp":
+        shutil.rmtree(folder / ("run" if work.as_command else "run/probes"))
+    whole, measuring, peak = in_a_process(way, folder)
+    values = stored_probes(folder) if way == "interp" else json.loads((folder / "values.json").read_text())
+    difference = max(
+        np.abs(np.subtract(found[name], expected[name])).max()
+        for found, expected in zip(values, probes, strict=True)
+        for name in (SCORES[:1] if way == PLAIN else SCORES)
+    )
+    return whole if work.as_command else measuring, peak, difference
+
+
+def operations(config: Any, probes: list[dict[str, Any]], lens: bool) -> float:
+    """Those of a causal pass over every prompt and of the lens, whether or not a way finds some to skip."""
+    width, layers = config.hidden_size, config.num_hidden_layers
+    queries, keys = config.num_attention_heads * config.head_dim, config.num_key_value_heads * config.head_dim
+    weights = width * (2 * queries + 2 * keys + 3 * config.intermediate_size)
+    total = 0
+    for probe in probes:
+        read = len(probe["target_ids"])
+        fed = len(probe["prompt_ids"]) + read - 1
+        total += layers * fed * (weights + queries * fed) + read * (2 * layers * lens + 1) * width * config.vocab_size
+    return 2 * total
+
+
+def product_rate(device: str, dtype: str) -> float:
+    """Operations a second in a large matrix product, at best."""
+    size = 2048 if device == "cpu" else 8192
+    matrix, times = torch.randn(size, size, device=device, dtype=getattr(torch, dtype)), []
+    for _ in range(12):
+        started = time.perf_counter()
+        (matrix @ matrix)[0, 0].item()
+        times.append(time.perf_counter() - started)
+    return 2 * size**3 / min(times)
+
+
+def compare(name: str, common: dict[str, Any], repeats: int, folder: Path) -> None:
+    work, config = WORKS[name], AutoConfig.from_pretrained(common["model"])
+    probes, rates = prepare(work, common, folder), []
+    results: dict[str, list[tuple[float, int, float]]] = {way: [] for way in ("interp", *PEERS, PLAIN)}
+    for _ in range(repeats):
+        rates.append(product_rate(common["device"], common["dtype"]))
+        for way, found in results.items():
+            found.append(measured(way, work, folder, probes))
+            print(f"{name}, {way}: {found[-1][0]:.1f} s", file=sys.stderr)
+            if not found[-1][2] <= TOLERANCE[common["dtype"]]:
+                sys.exit(f"{way} differs from interp by {found[-1][2]:.1e}.")
+    rate = statistics.median(rates)
+    medians = {way: statistics.median(seconds for seconds, _, _ in found) for way, found in results.items()}
+    prompt, target = (statistics.mean(len(probe[part]) for probe in probes) for part in ("prompt_ids", "target_ids"))
+    print(
+        f"\n{name}: {len(probes)} prompts of {prompt:.0f} + {target:.0f} tokens; products at {rate / 1e9:.0f} GFLOP/s"
+    )
+    print(f"{'':20}{'seconds':>8}{'range':>16}{'ratio':>7}{'peak GB':>9}{'of rate':>9}{'differs by':>12}")
+    for way, found in results.items():
+        seconds, peaks, differences = zip(*found, strict=True)
+        ratio = min(medians[peer] for peer in PEERS) / medians[way]
+        share = operations(config, probes, lens=way != PLAIN) / medians[way] / rate
+        print(
+            f"{way:20}{medians[way]:8.1f}{f'{min(seconds):.1f} to {max(seconds):.1f}':>16}{ratio:7.2f}"
+            f"{max(peaks) / 1e9:9.2f}{share:9.0%}{max(differences):12.0e}",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("works", nargs="*", metavar="WORK", help=f"of {', '.join(WORKS)}; by default all")
+    parser.add_argument("--model", default="smollm2-135m", help="a Llama model, or random-8b")
+    parser.add_argument("--dataset", default="nq")
+    parser.add_argument("--device", default="cpu", choices=("cpu", "cuda"))
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    if unknown := set(options.works) - set(WORKS):
+        parser.error(f"there is no work called {min(unknown)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        common = {"model": model_source(options.model, Path(scratch)), "dataset": options.dataset}
+        common |= {"device": options.device, "dtype": "float32" if options.device == "cpu" else "bfloat16"}
+        for name in options.works or WORKS:
+            compare(name, common, options.repeats, Path(tempfile.mkdtemp(dir=scratch)))
+
+
+if __name__ == "__main__":
+    main()
