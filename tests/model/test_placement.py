@@ -62,7 +62,7 @@ def test_a_quantised_run_is_recorded_resumed_and_never_mixed(wide_folder, cli, b
 
 def test_quantising_without_its_library_names_the_extra(model_folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "bitsandbytes", None)
-    with pytest.raises(InterpError, match=r"interp\[quantize\]"):
+    with pytest.raises(InterpError, match=r"install .*\[quantize\]"):
         interp.load_model(model_folder, quantize="4bit")
 
 
