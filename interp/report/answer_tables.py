@@ -80,7 +80,7 @@ def _judged(row: Mapping[str, Any]) -> dict[str, Any]:
         }
     if not correct:
         judged |= {
-            "error_several_lines": "\n" in text,
+            "error_several_lines": "\n" in text if row["stage"] == "answer" else None,
             "error_false_rejection": rejected and row["supported"],
             "error_cut_off": cut_off,
             "error_underscores": bool(re.search("_{3}", text)),
