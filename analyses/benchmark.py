@@ -116,7 +116,7 @@ def operations(config: Any, probes: list[dict[str, Any]], lens: bool) -> float:
 
 
 def product_rate(device: str, dtype: str) -> float:
-    """Operations a second in a large matrix product, at best."""
+    """Operations a second in a large `@`, at best."""
     size = 2048 if device == "cpu" else 8192
     matrix, times = torch.randn(size, size, device=device, dtype=getattr(torch, dtype)), []
     for _ in range(12):

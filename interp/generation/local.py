@@ -10,6 +10,7 @@ from transformers import GenerationConfig
 from interp.generation import Completion, Decoding
 from interp.generation.batches import batches, shared_start
 from interp.model.borrowing import cache_argument, evaluating
+from interp.model.cpu import faster_products
 from interp.model.hardware import is_out_of_memory, memory_guard
 from interp.model.loaded import Model, require_finite
 from interp.model.prefix import cache_after
@@ -85,7 +86,7 @@ class LocalGenerator:
         own_config = network.generation_config
         try:
             network.generation_config = config  # or the checkpoint's own settings would fill every gap in ours
-            with evaluating(network), self._model.backend.generating():
+            with evaluating(network), faster_products(network), self._model.backend.generating():
                 output = network.generate(
                     torch.tensor(ids, device=network.device),
                     attention_mask=torch.tensor(mask, device=network.device),

@@ -61,7 +61,7 @@ def capture(
         evaluating(network),
         attending_with(network, READABLE),
         recording(network, recorder),
-        faster_products(blocks),
+        faster_products(network),
         _on_last_rows(blocks[-1].get_submodule(family.ffn), recorder.count),
     ):
         logits = network(

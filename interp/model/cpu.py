@@ -9,11 +9,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from interp.model.borrowing import replaced_forward
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_WEIGHTS_WIDENED_AT_A_TIME = 2**22
+_WEIGHTS_AT_A_TIME = 2**22
 
 
 @functools.cache
@@ -38,26 +39,39 @@ def is_plain_product(module: Any) -> bool:
 @contextmanager
 def faster_products(network: Any) -> Iterator[None]:
     with ExitStack() as changes:
-        for module in filter(is_plain_product, network.modules()):
-            if module.weight.dtype == torch.float32 and torch.backends.mkl.is_available():
-                changes.enter_context(replaced_forward(module, functools.partial(_weights_first, module)))
-            elif module.weight.element_size() == 2 and torch.backends.cpu.get_cpu_capability() == "AVX2":
-                changes.enter_context(replaced_forward(module, functools.partial(_widened, module)))
+        for module in network.modules():
+            if is_plain_product(module) and _suits_onednn(module.weight.dtype):
+                changes.enter_context(replaced_forward(module, functools.partial(product, module)))
         yield
 
 
-def _weights_first(linear: torch.nn.Linear, states: Tensor) -> Tensor:
-    """MKL is faster with the weights on the left, above all for few rows."""
-    product = (linear.weight @ states.flatten(0, -2).T).T.unflatten(0, states.shape[:-1])
-    return product if linear.bias is None else product.add_(linear.bias)
+def product(linear: torch.nn.Linear, states: Tensor, buffer: Tensor | None = None) -> Tensor:
+    """`linear(states)`, perhaps in `buffer`. As always, 16-bit values are summed in float32 and rounded once."""
+    weight, bias = linear.weight, linear.bias
+    if not _suits_onednn(weight.dtype):
+        return torch.matmul(states, weight.T, out=buffer) if bias is None else functional.linear(states, weight, bias)
+    wide, step = states.float(), max(1, _WEIGHTS_AT_A_TIME >> (linear.in_features - 1).bit_length())
+
+    def piece(rows: slice) -> Tensor:
+        added = None if bias is None else bias[rows].float()
+        return torch.ops.mkldnn._linear_pointwise(wide, weight[rows].float().contiguous(), added, "none", [], "")
+
+    if step >= len(weight):
+        return piece(slice(None)).to(states.dtype)
+    result = states.new_empty(*states.shape[:-1], len(weight)) if buffer is None else buffer
+    for first in range(0, len(weight), step):
+        result[..., first : first + step] = piece(slice(first, first + step))
+    return result
 
 
-def _widened(linear: torch.nn.Linear, states: Tensor) -> Tensor:
-    """Summed in float32 and rounded once, as a 16-bit product is, but without AVX2's slow emulation."""
-    wide, step = states.float(), max(1, _WEIGHTS_WIDENED_AT_A_TIME // linear.in_features)
-    product = states.new_empty(*states.shape[:-1], linear.out_features)
-    for first in range(0, linear.out_features, step):
-        part = slice(first, first + step)
-        bias = None if linear.bias is None else linear.bias[part].float()
-        product[..., part] = torch.nn.functional.linear(wide, linear.weight[part].float(), bias)
-    return product
+def _suits_onednn(dtype: torch.dtype) -> bool:
+    """torch gives float32 to MKL, which is slow for few rows and leaves AMD's AVX-512 unused; AVX2 emulates 16 bits.
+
+    A rule and not a timed trial, so that one machine always rounds the same way.
+    """
+    dtypes = {"AVX2": (torch.float32, torch.bfloat16, torch.float16), "AVX512": (torch.float32,)}
+    return (
+        dtype in dtypes.get(torch.backends.cpu.get_cpu_capability(), ())
+        and torch.backends.mkldnn.enabled
+        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    )

@@ -8,7 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from interp.model.cpu import faster_products, is_plain_product
+from interp.model.cpu import is_plain_product, product
 from interp.model.families import family_of
 from interp.model.recording import Capture
 
@@ -56,11 +56,10 @@ class Lens:
     def logits(self, states: Float[Tensor, "row d_model"], buffer: Logits | None = None) -> Logits:
         """The logits that the model would give if `states` were its last residuals."""
         normed = self._norm(states[None])
-        if buffer is None:
-            with faster_products(self._head):
-                logits = self._head(normed)[0]
+        if is_plain_product(self._head):
+            logits = product(self._head, normed[0], None if buffer is None else buffer[: len(states)])
         else:
-            logits = torch.mm(normed[0], self._head.weight.T, out=buffer[: len(states)])
+            logits = self._head(normed)[0]
         return logits.div_(self._cap).tanh_().mul_(self._cap) if self._cap else logits
 
     @torch.inference_mode()
@@ -74,7 +73,7 @@ class Lens:
         chunks = -(-len(mids) // most)
         step = max(1, _LOGITS_IN_CPU_CACHE // self._vocabulary) if mids.is_cpu else most
         first = second = None
-        if is_plain_product(self._head) and self._head.bias is None and mids.dtype == torch.float32:
+        if is_plain_product(self._head):
             if self._buffers.shape[1] < (rows := -(-len(mids) // chunks)):
                 self._buffers = mids.new_empty(2, rows, self._vocabulary)
             first, second = self._buffers

@@ -52,10 +52,11 @@ def test_no_gold_answer_reaches_an_evaluated_prompt(model, everything, sent):
     for row in sent.itertuples():
         assert "Hidden" not in row.prompt
         assert "right answer is" not in row.prompt
+        assert "know that the answer" not in row.prompt
         in_true_passages = {"clean": 2, "counter-mix": 1}.get(row.condition, 0)
         assert row.prompt.count(f"Keeper{row.example_id[1:]}x") == in_true_passages
     seen = with_prompts(model, everything.banks).query("bank != 'knowledge'")
-    assert all(f'right answer is "{row.answer}"' in row.prompt for row in seen.itertuples())
+    assert all(f' answer is "{row.answer}"' in row.prompt for row in seen.itertuples())
 
 
 def test_knowledge_and_internal_see_no_passage_and_run_once(model, everything, sent):

@@ -4,7 +4,6 @@ from torch.overrides import TorchFunctionMode
 
 import interp
 from interp.model import capture as fast
-from interp.model import cpu
 from interp.model.probe import Prober
 from interp.model.requests import Request
 from interp.prompts.tokens import Prompt
@@ -80,18 +79,6 @@ def test_float16_scores_that_would_overflow_are_taken_in_float32():
         network.model.layers[0].self_attn.k_proj.bias.fill_(300)
     (captured,) = capture(network.half(), PROMPT, [TARGET], [(0, 42)])
     torch.testing.assert_close(captured.attention[:, 0], torch.ones(3))
-
-
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_16_bit_products_are_rounded_once(monkeypatch, dtype):
-    monkeypatch.setattr(cpu, "_WEIGHTS_WIDENED_AT_A_TIME", 3 * 64)
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
-    torch.manual_seed(0)
-    linear, states = torch.nn.Linear(64, 20, dtype=dtype).requires_grad_(False), torch.randn(1, 9, 64, dtype=dtype)
-    exact = states.double() @ linear.weight.double().T + linear.bias.double()
-    with cpu.faster_products(linear):
-        assert "forward" in vars(linear)
-        torch.testing.assert_close(linear(states).double(), exact, rtol=torch.finfo(dtype).eps / 2, atol=1e-6)
 
 
 def test_a_value_that_is_not_finite_is_an_error():

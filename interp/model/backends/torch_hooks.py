@@ -8,6 +8,7 @@ from torch import Tensor
 from interp.model.attention import READABLE, Reading
 from interp.model.backends import TRANSFORMERS, Backend
 from interp.model.borrowing import attending_with, cache_argument, evaluating, hooks_on
+from interp.model.cpu import faster_products
 from interp.model.prefix import cache_after
 from interp.model.recording import Capture, Recorder, recording
 from interp.text import Span
@@ -25,15 +26,16 @@ class TorchHooks(Backend):
             positions = torch.arange(ids.shape[1], device=ids.device)
             reading = Reading(positions, torch.zeros_like(positions), recorder.count, recorder.keep_attention)
             implementation, options = READABLE, {"reading": reading}
-        with attending_with(self.network, implementation), recording(self.network, recorder):
-            return self.network(ids, use_cache=False, logits_to_keep=recorder.count, return_dict=True, **options).logits
+        network = self.network
+        with attending_with(network, implementation), recording(network, recorder), faster_products(network):
+            return network(ids, use_cache=False, logits_to_keep=recorder.count, return_dict=True, **options).logits
 
     def capture_in_steps(
         self, prompt: Sequence[int], targets: Sequence[Sequence[int]], spans: Sequence[Span]
     ) -> list[Capture]:
         """For a family that has only eager attention: through its cache, so that no whole matrix is built."""
         network, captures = self.network, []
-        with evaluating(network), attending_with(network, "eager"):
+        with evaluating(network), attending_with(network, "eager"), faster_products(network):
             cache = cache_after(network, prompt[:-1])
             for target in targets:
                 recorder = Recorder(len(target), spans)
