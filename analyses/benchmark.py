@@ -37,10 +37,10 @@ class Work:
 
 
 WORKS = {
-    "short": Work(25, as_command=True),
+    "short": Work(20, as_command=True),
     "long": Work(1, {"top_k": 25}),
     "long-target": Work(2, {"target": "response"}, target_tokens=150),
-    "few-shot": Work(5, {"dataset": "demo", "method": "ideal-rag", "max_new_tokens": 110}),
+    "few-shot": Work(3, {"dataset": "demo", "method": "ideal-rag", "max_new_tokens": 110}),
 }
 
 

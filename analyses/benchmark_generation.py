@@ -20,7 +20,7 @@ from interp.methods.stages import BANKS
 from interp.prompts.tokens import Prompt, PromptEncoder
 from interp.settings import Settings
 
-PROMPTS, NEW_TOKENS, REPEATS = 16, 48, 3
+PROMPTS, NEW_TOKENS, REPEATS = 12, 48, 3
 STANDPOINT = (
     "two of the documents bear on the question, and they state the same thing. The others are about other subjects."
 )

@@ -72,6 +72,6 @@ def _suits_onednn(dtype: torch.dtype) -> bool:
     dtypes = {"AVX2": (torch.float32, torch.bfloat16, torch.float16), "AVX512": (torch.float32,)}
     return (
         dtype in dtypes.get(torch.backends.cpu.get_cpu_capability(), ())
-        and torch.backends.mkldnn.enabled
+        and bool(torch.backends.mkldnn.enabled)
         and hasattr(torch.ops.mkldnn, "_linear_pointwise")
     )
