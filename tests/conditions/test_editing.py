@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import interp
-from interp.text import Matcher
+from interp.text import Matcher, normalize_answer
 
 ALIASES = ["Zoë Day", "Day Two", "Zoë", "U.S.", "May 18, 2018", "C++"]
 PIECES = [
@@ -45,7 +45,7 @@ def assert_sound(table):
     clean = table[table["condition"] == "clean"].set_index("example_id")["passages"]
     edited = table[table["condition"] == "counter-all"]
     for row in edited.itertuples():
-        aliases = [alias for alias in row.answers if set(re.findall(r"\w+", alias.lower())) - {"a", "an", "the"}]
+        aliases = [alias for alias in row.answers if normalize_answer(alias)]
         pattern = re.compile("|".join(map(plain_pattern, aliases)))
         assert not pattern.search(unaccented(row.substitute))
         assert len(row.edits)
