@@ -82,17 +82,17 @@ class Model(ModelCard):
         }
 
     def _fingerprint(self) -> str:
-        # Sums of the weights' bit patterns: exact, quick, and the same on every device.
-        sums = [
-            sum(int(piece.sum(dtype=torch.int64)) for piece in _bits(weights).split(2**22))
-            for weights in self.network.parameters()
-        ]
+        sums = [sum_of_bits(weights) for weights in self.network.parameters()]
         shape = [getattr(self._config, name, None) for name in ("rope_parameters", "sliding_window", "rms_norm_eps")]
         return digest([sums, shape, self.tokenizer.get_vocab(), self.tokenizer.chat_template])
 
 
-def _bits(weights: torch.Tensor) -> torch.Tensor:
-    return weights.detach().reshape(-1).view(torch.uint8 if weights.element_size() == 1 else torch.int16)
+def sum_of_bits(weights: torch.Tensor) -> int:
+    """The sum of its 64-bit words, wrapping round: exact, the same on every device, and as quick as reading them."""
+    octets = weights.detach().reshape(-1).view(torch.uint8)
+    if len(octets) % 8 or octets.storage_offset() % 8 or octets.data_ptr() % 8:
+        octets = torch.cat([octets, octets.new_zeros(-len(octets) % 8)])
+    return int(octets.view(torch.int64).sum())
 
 
 def require_faithful_lens(model: Model, capture: Capture, target: Sequence[int]) -> None:

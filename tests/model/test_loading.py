@@ -12,6 +12,7 @@ from huggingface_hub.errors import GatedRepoError
 import interp
 from interp import InterpError
 from interp.model import hardware
+from interp.model.loaded import sum_of_bits
 from interp.model.names import model_id
 from tests import tiny
 
@@ -116,3 +117,12 @@ def test_running_out_of_memory():
 def test_a_loaded_model_is_never_converted(model):
     with pytest.raises(InterpError, match="already loaded in float32"):
         interp.probe("demo", model, dtype="float16", limit=1, progress=False)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int8])
+@pytest.mark.parametrize(("first", "last"), [(0, 4096), (1, 4097), (0, 4093), (3, 4)])
+def test_the_sum_of_bits_wraps_round_wherever_the_weights_lie(dtype, first, last):
+    weights = (30 * torch.randn(5000, generator=torch.Generator().manual_seed(0))).to(dtype)[first:last]
+    octets = bytes(weights.view(torch.uint8).tolist())
+    words = [int.from_bytes(octets[start : start + 8], "little") for start in range(0, len(octets), 8)]
+    assert sum_of_bits(weights) % 2**64 == sum(words) % 2**64
