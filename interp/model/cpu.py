@@ -4,7 +4,8 @@ import ctypes
 import functools
 import platform
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from interp.model.borrowing import replaced_forward
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _WEIGHTS_AT_A_TIME = 2**22
+_MANY_ROWS = 128
 
 
 @functools.cache
@@ -48,7 +50,7 @@ def faster_products(network: Any) -> Iterator[None]:
 def product(linear: torch.nn.Linear, states: Tensor, buffer: Tensor | None = None) -> Tensor:
     """`linear(states)`, perhaps in `buffer`. As always, 16-bit values are summed in float32 and rounded once."""
     weight, bias = linear.weight, linear.bias
-    if not _suits_onednn(weight.dtype):
+    if not _suits_onednn(weight.dtype) or _suits_mkl(states):
         return torch.matmul(states, weight.T, out=buffer) if bias is None else functional.linear(states, weight, bias)
     wide, step = states.float(), max(1, _WEIGHTS_AT_A_TIME >> (linear.in_features - 1).bit_length())
 
@@ -62,6 +64,18 @@ def product(linear: torch.nn.Linear, states: Tensor, buffer: Tensor | None = Non
     for first in range(0, len(weight), step):
         result[..., first : first + step] = piece(slice(first, first + step))
     return result
+
+
+def _suits_mkl(states: Tensor) -> bool:
+    """On Intel's own processors, MKL is the faster for many rows."""
+    return states.dtype == torch.float32 and states.shape[:-1].numel() >= _MANY_ROWS and _is_intel()
+
+
+@functools.cache
+def _is_intel() -> bool:
+    with suppress(OSError):
+        return "GenuineIntel" in Path("/proc/cpuinfo").read_text()
+    return "GenuineIntel" in platform.processor()
 
 
 def _suits_onednn(dtype: torch.dtype) -> bool:

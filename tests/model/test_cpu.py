@@ -7,7 +7,10 @@ from interp.model import cpu
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("capability", ["AVX2", "AVX512", "DEFAULT"])
 @pytest.mark.parametrize(("outputs", "bias"), [(3, True), (21, True), (21, False)])
-def test_every_form_of_product_is_rounded_once(monkeypatch, dtype, capability, outputs, bias):
+@pytest.mark.parametrize("intel", [True, False])
+def test_every_form_of_product_is_rounded_once(monkeypatch, dtype, capability, outputs, bias, intel):
+    monkeypatch.setattr(cpu, "_is_intel", lambda: intel)
+    monkeypatch.setattr(cpu, "_MANY_ROWS", 9)
     monkeypatch.setattr(cpu, "_WEIGHTS_AT_A_TIME", 4 * 64)
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
     torch.manual_seed(0)
