@@ -38,7 +38,7 @@ class Work:
 
 WORKS = {
     "short": Work(20, as_command=True),
-    "long": Work(1, {"top_k": 25, "condition": "clean"}),
+    "long": Work(3, {"top_k": 25, "condition": "clean"}),
     "long-target": Work(2, {"target": "response"}, target_tokens=150),
     "few-shot": Work(3, {"dataset": "demo", "method": "ideal-rag", "max_new_tokens": 110}),
 }
