@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 
 from interp.model.attention import READABLE, KeysAndValues, Reading
 from interp.model.borrowing import attending_with, evaluating, replaced_forward
-from interp.model.cpu import faster_products
+from interp.model.cpu import faster_products, trimming_heap
 from interp.model.families import family_of
 from interp.model.recording import Capture, Recorder, recording
 from interp.text import Span
@@ -62,6 +62,7 @@ def capture(
         attending_with(network, READABLE),
         recording(network, recorder),
         faster_products(network),
+        trimming_heap(blocks),
         _on_last_rows(blocks[-1].get_submodule(family.ffn), recorder.count),
     ):
         logits = network(

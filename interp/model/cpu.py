@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,15 +17,37 @@ from interp.model.borrowing import replaced_forward
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _WEIGHTS_AT_A_TIME = 2**22
 _MANY_ROWS = 128
+_STATE_BYTES_BETWEEN_TRIMS = 64 * 2**20
 
 
 @functools.cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
 def reuse_freed_memory() -> None:
     """glibc hands each large freed tensor back to the system, and the next one pays for its pages again."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
+    if libc := _glibc():
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it takes
         libc.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
+
+
+@contextmanager
+def trimming_heap(blocks: Iterable[torch.nn.Module]) -> Iterator[None]:
+    """Gives freed pages back every few blocks of a long prompt. Each block leaves holes that the next cannot fill."""
+    libc, passed = _glibc(), 0
+
+    def entering(_block: Any, inputs: tuple[Tensor, ...]) -> None:
+        nonlocal passed
+        passed += inputs[0].nbytes if inputs[0].is_cpu else 0
+        if libc and passed > _STATE_BYTES_BETWEEN_TRIMS:
+            libc.malloc_trim(0)
+            passed = 0
+
+    with ExitStack() as hooks:
+        for block in blocks:
+            hooks.enter_context(block.register_forward_pre_hook(entering))
+        yield
 
 
 def is_plain_product(module: Any) -> bool:

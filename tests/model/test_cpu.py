@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -23,3 +25,15 @@ def test_every_form_of_product_is_rounded_once(monkeypatch, dtype, capability, o
         assert result.dtype == dtype
         torch.testing.assert_close(result.double(), exact, rtol=torch.finfo(dtype).eps / 2, atol=1e-6)
     assert "forward" not in vars(linear)
+
+
+@pytest.mark.parametrize(("positions", "trims"), [(2, 0), (10, 4), (100, 12)])
+def test_the_heap_is_trimmed_more_often_for_longer_prompts(monkeypatch, positions, trims):
+    calls = []
+    monkeypatch.setattr(cpu, "_glibc", lambda: SimpleNamespace(malloc_trim=calls.append))
+    monkeypatch.setattr(cpu, "_STATE_BYTES_BETWEEN_TRIMS", 100)
+    blocks = torch.nn.Sequential(*(torch.nn.Identity() for _ in range(12)))
+    with cpu.trimming_heap(blocks):
+        blocks(torch.zeros(positions))
+    blocks(torch.zeros(1000))
+    assert len(calls) == trims
