@@ -48,6 +48,14 @@ def test_each_family_through_each_library(backend, shape):
     assert modules == [(name, type(module), "forward" in vars(module)) for name, module in network.named_modules()]
 
 
+def test_transformer_lens_installs_nothing_for_a_model_that_takes_images(monkeypatch):
+    commands = []
+    monkeypatch.setitem(sys.modules, "torchvision", None)
+    monkeypatch.setattr("subprocess.check_call", commands.append)
+    interp.load_model(tiny.network(**tiny.SHAPES["gemma3, with vision"]), tiny.tokenizer(), backend="transformer-lens")
+    assert commands == []
+
+
 @pytest.mark.parametrize("backend", LIBRARIES)
 def test_real_weights(backend):
     model = interp.load_model(tiny.SMOLLM, device="cpu", backend=backend)

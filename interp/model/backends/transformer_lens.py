@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
@@ -10,6 +11,8 @@ from transformer_lens.model_bridge import TransformerBridge
 from interp.model.backends import Backend
 from interp.model.borrowing import evaluating, hooks_on, twin
 from interp.model.recording import Recorder
+
+_INSTALLER = "transformer_lens.model_bridge.sources.transformers.helpers._ensure_torchvision"
 
 
 class TransformerLens(Backend):
@@ -47,7 +50,9 @@ def wrap(network: Any, tokenizer: Any) -> TransformerLens:
     name = network.config.name_or_path or type(network).__name__
     wrapped = twin(network)
     wrapped.config.architectures = [type(network).__name__]  # a model that was never saved has none
-    bridge = TransformerBridge.boot_transformers(name, hf_model=wrapped, tokenizer=copy.deepcopy(tokenizer))
+    # For a model that also takes images, it would pip-install torchvision, and with that replace the user's torch.
+    with mock.patch(_INSTALLER, return_value=False, create=True):
+        bridge = TransformerBridge.boot_transformers(name, hf_model=wrapped, tokenizer=copy.deepcopy(tokenizer))
     return TransformerLens(network, bridge)
 
 
