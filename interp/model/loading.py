@@ -123,6 +123,7 @@ def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> M
                 dtype=dtype,
                 device_map="auto" if chosen.device == "auto" and torch.cuda.device_count() > 1 else device,
                 use_safetensors=True,
+                use_kernels=False,  # newer transformers would swap layers for code from the hub
                 trust_remote_code=False,
                 output_loading_info=True,
                 **quantization,

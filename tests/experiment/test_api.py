@@ -41,7 +41,9 @@ def test_a_run_without_a_folder_leaves_nothing_behind(model):
 def test_a_transformers_model_finds_its_tokenizer(model_folder):
     from transformers import AutoModelForCausalLM
 
-    loaded = interp.probe(model=AutoModelForCausalLM.from_pretrained(model_folder), progress=False, **ONE)
+    loaded = interp.probe(
+        model=AutoModelForCausalLM.from_pretrained(model_folder, use_kernels=False), progress=False, **ONE
+    )
     named = interp.probe(model=model_folder, device="cpu", progress=False, **ONE)
     assert loaded.scores().equals(named.scores())
 
