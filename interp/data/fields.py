@@ -1,9 +1,9 @@
 """The one table of field names. Names match in any case and spacing; a dot goes into a nested object."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from interp.data.cells import plain, unpacked
 from interp.errors import InterpError, unknown_name
@@ -53,6 +53,13 @@ def _key(name: str) -> str:
     return re.sub(r"[^\w.]|_", "", name.casefold())
 
 
+class _Place(NamedTuple):
+    field: str
+    column: str  # as messages name it
+    name: Any  # in the record
+    path: list[str]  # into a nested object
+
+
 class Fields:
     """Finds each field in a record, by the table or by the user's `--field FIELD=COLUMN`."""
 
@@ -77,34 +84,40 @@ class Fields:
         }
         known = [name for names in self._names.values() for name in names]
         self._known = {*known, *(name.split(".")[0] for name in known), NESTING_FIELDS[1]}
+        self._latest: tuple[tuple[Any, ...], list[_Place]] = (), []
 
     def knows(self, name: str) -> bool:
         return _key(name) in self._known or bool(_NUMBERED_PASSAGE.fullmatch(_key(name)))
 
     def find(self, values: Mapping[Any, Any], where: str) -> dict[str, tuple[str, Any]]:
         """The column and the value of each field that the record has."""
-        columns = {_key(str(name)): name for name in values}
-        if len(columns) < len(values):
-            self._settle_twins(values, columns, where)
+        names, (latest, places) = tuple(values), self._latest
+        if names != latest:  # most records have the columns of the one before
+            places = list(self._places(names, where))
+            self._latest = names, places
         found: dict[str, tuple[str, Any]] = {}
-        for field, names in self._names.items():
-            for name in names:
-                if name in columns:
-                    column, value = str(columns[name]), plain(values[columns[name]])
-                elif "." in name and (outer := name.split(".")[0]) in columns:
-                    column = ".".join([str(columns[outer]), *name.split(".")[1:]])
-                    value = _inside(values[columns[outer]], name.split(".")[1:], where)
-                else:
-                    continue
-                if value is not _ABSENT and all(
-                    column != used.split(".")[0] or "." in column for used, _ in found.values()
-                ):
-                    found[field] = column, value
-                    break
+        used = set()
+        for field, column, name, path in places:
+            if field in found or column in used:
+                continue
+            if (value := _inside(values[name], path, where)) is not _ABSENT:
+                found[field] = column, value
+                used.add(column.partition(".")[0])
         return found
 
-    def _settle_twins(self, values: Mapping[Any, Any], columns: dict[str, Any], where: str) -> None:
-        for name in values:
+    def _places(self, present: Sequence[Any], where: str) -> Iterator[_Place]:
+        """Where each field may be among these columns, best first."""
+        columns = {_key(str(name)): name for name in present}
+        if len(columns) < len(present):
+            self._settle_twins(present, columns, where)
+        for field, names in self._names.items():
+            for name in names:
+                outer, *path = [name] if name in columns else name.split(".")
+                if outer in columns:
+                    yield _Place(field, ".".join([str(columns[outer]), *path]), columns[outer], path)
+
+    def _settle_twins(self, present: Sequence[Any], columns: dict[str, Any], where: str) -> None:
+        for name in present:
             key = _key(str(name))
             if name in self.chosen.values():
                 columns[key] = name

@@ -8,6 +8,7 @@ from interp.errors import InterpError
 
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_DEPTH = 64
+_CONTAINERS = (dict, list, tuple)
 
 
 class Record(NamedTuple):
@@ -38,7 +39,7 @@ def too_deep(where: str) -> InterpError:
 def check_depth(value: Any, where: str) -> None:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        containers = [item for item in level if isinstance(item, dict | list | tuple)]
+        containers = [item for item in level if isinstance(item, _CONTAINERS)]
         if not containers:
             return
         level = [inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)]
