@@ -1,6 +1,7 @@
 """Generation on an OpenAI-compatible completions endpoint, such as vLLM's or llama.cpp's."""
 
 import os
+import ssl
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -80,8 +81,14 @@ class ServedGenerator:
         if failure:
             raise failure
 
+    @cached_property
+    def _certificates(self) -> ssl.SSLContext:
+        """Read once: each client would read them again."""
+        return httpx.create_ssl_context()
+
     def _client(self) -> httpx.Client:
         return httpx.Client(
+            verify=self._certificates,
             headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
             timeout=httpx.Timeout(self._timeout, connect=min(10, self._timeout)),
             limits=httpx.Limits(max_connections=self._concurrency),
