@@ -12,9 +12,13 @@ from tests import tiny
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
-gc.set_threshold(50_000)  # the libraries hold a million objects, which each full collection walks
+gc.set_threshold(50_000)
 
 _DATA = os.environ.get("INTERP_DATA_DIR")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the imported libraries hold a million objects, which each full collection would walk
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -56,8 +56,9 @@ class Oracle:
 
         at = np.arange(len(target_ids)) + len(prompt_ids) - 1
         rows = np.stack([layer[0][:, at].numpy() for layer in result.attentions])
-        before = [self.lens(state[at] + added[at]) for state, added in zip(inputs, attended, strict=True)]
-        after = [self.lens(state[at]) for state in outputs]
+        mids = [state[at] + added[at] for state, added in zip(inputs, attended, strict=True)]
+        lensed = self.lens(np.concatenate([*mids, *(state[at] for state in outputs)]))
+        before, after = lensed.reshape(2, len(outputs), len(at), -1)
         return {
             "logprobs": log_softmax(result.logits[0, at].numpy(), axis=-1)[np.arange(len(at)), list(target_ids)],
             "pks": np.array([jensenshannon(p, q, axis=-1) ** 2 for p, q in zip(before, after, strict=True)]),

@@ -58,11 +58,20 @@ def test_either_end_token_ends_a_response_though_the_configs_name_one(tokenizer,
     assert set(responses.finish_reason) == {"stop"}
 
 
+def _normal_in_cycles(weights, mean=0, std=1, generator=None):
+    """A billion draws take half a minute. The cycle's length is a prime above the row count, so no two rows agree."""
+    drawn = torch.randn(1_000_003) * std + mean
+    for piece in weights.view(-1).split(len(drawn)):
+        piece.copy_(drawn[: len(piece)])
+    return weights
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(psutil.virtual_memory().available < 12e9, reason="needs 12 GB of free memory")
 def test_the_real_width_vocabulary_and_grouped_heads(tokenizer, monkeypatch):
     for layer in (torch.nn.Linear, torch.nn.Embedding):  # transformers draws these weights again
         monkeypatch.setattr(layer, "reset_parameters", lambda _: None)
+    monkeypatch.setattr(torch.Tensor, "normal_", _normal_in_cycles)
     network = tiny.network(
         hidden_size=4096, intermediate_size=14336, vocab_size=128256, num_hidden_layers=2,
         num_attention_heads=32, num_key_value_heads=8, head_dim=128, initializer_range=0.01,
