@@ -174,11 +174,3 @@ def test_the_dial_is_an_evaluation_for_each_factor(model, cli, model_folder, tmp
     cli("eval", "--out", "plain", *flags)
     document = json.loads(cli("report", "dial/factor-0", "plain", "--json").stdout)
     assert {row["factor"] for row in document["comparison"]["dial"]} == {0, 1}
-
-
-@pytest.mark.slow
-def test_ray_workers_intervene_and_patch_alike(model_folder):
-    same = {"limit": 2, "top_k": 2, "scale_ffn": "1=0.5", "heads": True, "device": "cpu", **QUIET}
-    spread, alone = (interp.patch("demo", model_folder, workers=workers, **same) for workers in (2, 1))
-    np.testing.assert_allclose(spread.patching()["mean"], alone.patching()["mean"], atol=1e-4)
-    np.testing.assert_allclose(spread.rank_heads()["ecs"], alone.rank_heads()["ecs"], atol=1e-4)

@@ -133,9 +133,14 @@ def test_what_does_not_go_with_it_is_refused(adapter, runs, model_folder, tmp_pa
 
 
 @pytest.mark.slow
-def test_ray_workers_use_it_too(adapter):
+def test_ray_workers_use_it_and_intervene_and_patch_alike(adapter):
     same = {"adapter": adapter, "exclude": adapter, "limit": 2, "device": "cpu", **SMALL}
-    assert_same_rows(interp.evaluate("demo", workers=2, **same), interp.evaluate("demo", **same))
+    same |= {"target": "after-rationale", "scale_ffn": "1=0.5", "heads": True}
+    spread, alone = (interp.patch("demo", workers=workers, **same) for workers in (2, 1))
+    assert "link" in set(spread.responses["stage"])  # the stage that the adapter writes
+    assert_same_rows(spread, alone)
+    assert spread.patching()["mean"].tolist() == pytest.approx(alone.patching()["mean"].tolist(), abs=1e-4)
+    assert spread.rank_heads()["ecs"].tolist() == pytest.approx(alone.rank_heads()["ecs"].tolist(), abs=1e-4)
 
 
 def test_report_sets_runs_side_by_side(runs, cli):
