@@ -1,5 +1,6 @@
 """Normalising text and finding answers in it. One matcher decides support and finds the spans to edit."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -13,6 +14,7 @@ _IS_LETTER = regex.compile(_LETTER, regex.V1).match
 _UNIT = regex.compile(rf"\s*({_LETTER}+|\S)", regex.V1)
 # Optional marks, as on Latin, Hebrew and Arabic letters; not the vowel signs of Indic scripts or kana's voicing.
 _IS_ACCENT = regex.compile(r"[\p{Mn}&&[\u0300-\u06ff\u1ab0-\u1aff\u1dc0-\u20ff\ufe00-\ufe2f]]", regex.V1).match
+_BEYOND_ASCII = re.compile(r"([^\x00-\x7f]+)")
 _PUNCTUATION = regex.compile(r"[\p{P}$+<=>^`|~]")
 _ARTICLE = regex.compile(r"\b(?:a|an|the)\b")
 _CONTROL = regex.compile(r"[[\p{Cc}\u202a-\u202e\u2066-\u2069]--[\n\t]]", regex.V1)
@@ -50,7 +52,10 @@ _FOLDING = _FoldingTable()
 
 def fold(text: str) -> str:
     """`text` without differences of case, accent and Unicode form."""
-    return text.lower() if text.isascii() else text.translate(_FOLDING)
+    if text.isascii():
+        return text.lower().replace("`", _PLAIN["`"])
+    # The table is slow, and most of a passage does not need it.
+    return "".join(fold(run) if run.isascii() else run.translate(_FOLDING) for run in _BEYOND_ASCII.split(text))
 
 
 def units(text: str) -> tuple[str, ...]:

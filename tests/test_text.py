@@ -1,10 +1,10 @@
 import unicodedata
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
-from interp.text import Matcher, normalize_answer, printable
+from interp.text import Matcher, fold, normalize_answer, printable
 
 
 def mentions(aliases, text):
@@ -23,6 +23,8 @@ def mentions(aliases, text):
         (["Sklodowska"], "Maria Skłodowska-Curie", ["Skłodowska"]),
         (["1971-72"], "in 1971–72", ["1971–72"]),
         (["O'Neil"], "Ed O’Neil", ["O’Neil"]),
+        (["O'Neil"], "Ed O`Neil", ["O`Neil"]),
+        (["O`Neil"], "Zoë O`Neil", ["O`Neil"]),
         (["fire"], "a ﬁre", ["ﬁre"]),
         (["Pepsi"], "Pepsi™", ["Pepsi"]),
         (["Istanbul"], "İİ İstanbul", ["İstanbul"]),
@@ -65,6 +67,12 @@ def test_spans_are_ordered_and_agree_with_support(aliases, text):
     edges = [edge for span in matcher.spans(text) for edge in span]
     assert edges == sorted(edges)
     assert bool(edges) == matcher.occurs_in(text)
+
+
+@given(st.text(), st.text())
+@example("".join(map(chr, range(128))), "é")
+def test_folding_does_not_depend_on_the_rest_of_the_text(first, second):
+    assert fold(first + second) == fold(first) + fold(second) == "".join(map(fold, first + second))
 
 
 def test_normal_form():
