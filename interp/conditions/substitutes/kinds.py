@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 
 from interp.conditions.substitutes.checks import SMALL_WORDS
@@ -30,6 +30,7 @@ class Kind:
         return next((self.places[form] for form in forms if form in self.places), None)
 
 
+@lru_cache(maxsize=64)  # one answer is looked up in every kind
 def _key(name: str) -> str:
     return " ".join(words(name)).removeprefix("the ").removeprefix("in ").removeprefix("a ")
 
