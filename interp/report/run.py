@@ -355,7 +355,9 @@ class Run:
         }
 
         def order(column: "pd.Series[Any]") -> "pd.Series[Any]":
-            names = sorted(column.dropna().unique(), key=places.get(column.name))
+            if column.name not in places:
+                return column
+            names = sorted(column.dropna().unique(), key=places[column.name])
             return column.map({name: place for place, name in enumerate(names)})
 
         # Sorted, so that not even the last digit of a sum depends on how often the run was interrupted.

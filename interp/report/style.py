@@ -3,9 +3,11 @@
 import html
 import textwrap
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 import pandas as pd
 import plotly.graph_objects as go
+import plotly.io as pio
 from plotly.colors import hex_to_rgb
 
 from interp.conditions.names import Condition
@@ -14,6 +16,7 @@ from interp.report.formatting import series_name
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")  # Okabe and Ito's
 WIDTH = 1000  # of an image, in pixels
 _DASHES = ("solid", "dash", "dot", "dashdot")
+_TRACES = ("bar", "heatmap", "scatter", "violin")
 _KEYS = ("run", "method", "target", "condition", "answer", "known")
 
 
@@ -31,10 +34,17 @@ def series(table: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
         yield as_text(series_name(rows.iloc[0], table)), COLOURS[place % len(COLOURS)], rows
 
 
+@cache
+def _template() -> go.layout.Template:
+    """Plotly's `simple_white` for the kinds of trace that are drawn here. Every figure checks and copies all of it."""
+    whole = pio.templates["simple_white"]
+    return go.layout.Template(layout=whole.layout, data={kind: whole.data[kind] for kind in _TRACES})
+
+
 def styled(figure: go.Figure, title: str, subtitle: str) -> go.Figure:
     if not figure.data:
         figure.add_annotation(text="This run has no paired examples to show.", showarrow=False)
-    figure.layout.template = "simple_white"  # `update_layout` would copy it twice
+    figure.layout.template = _template()  # `update_layout` would copy it twice
     return figure.update_layout(
         title={"text": title, "subtitle": {"text": as_text(subtitle)}, "x": 0.02},
         font={"family": "system-ui, sans-serif", "size": 13},
