@@ -1,5 +1,7 @@
 """The `interp` command: its exit status and its messages of failure."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -9,6 +11,9 @@ from interp.text import printable
 
 
 def main() -> None:
+    # torch and transformers hold a million objects, which the collector would walk while they load and on exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):  # a terminal that lacks a character must not end a run
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")
