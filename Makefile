@@ -22,7 +22,7 @@ test-quick: .venv/.installed-all
 lint: .venv/.installed-all
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers 2
 	$(BIN)/lint-imports
 
 $(BIN)/python:
