@@ -17,12 +17,12 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # NumPy prints lists without commas, and Python would read ['a' 'b'] as the single text 'ab'.
 _BEFORE_MISSING_COMMA = re.compile(rf"""({_QUOTED}|[}}\]])(\s+(?=['"{{\[]))?""", re.DOTALL)
 _SURELY_A_LITERAL = re.compile(r"""\[\s*(?:['"‘“]|\{\s*['"]|\[\s*['"])""")
-_PLAIN_ALREADY = frozenset({str, list, dict, bool, int, type(None)})
+_PLAIN_ALREADY = (str, list, dict, int, type(None))
 
 
 def plain(value: Any) -> Any:
     """A value of NumPy, pandas or Arrow as Python's own; a missing one as None."""
-    if type(value) in _PLAIN_ALREADY or isinstance(value, str | list | dict):
+    if isinstance(value, _PLAIN_ALREADY):
         return value
     if hasattr(value, "tolist"):
         value = value.tolist()
