@@ -1,6 +1,5 @@
 """Normalising text and finding answers in it. One matcher decides support and finds the spans to edit."""
 
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -14,7 +13,7 @@ _IS_LETTER = regex.compile(_LETTER, regex.V1).match
 _UNIT = regex.compile(rf"\s*({_LETTER}+|\S)", regex.V1)
 # Optional marks, as on Latin, Hebrew and Arabic letters; not the vowel signs of Indic scripts or kana's voicing.
 _IS_ACCENT = regex.compile(r"[\p{Mn}&&[\u0300-\u06ff\u1ab0-\u1aff\u1dc0-\u20ff\ufe00-\ufe2f]]", regex.V1).match
-_BEYOND_ASCII = re.compile(r"([^\x00-\x7f]+)")
+_BEYOND_ASCII = regex.compile(r"([^\x00-\x7f]+)")
 _PUNCTUATION = regex.compile(r"[\p{P}$+<=>^`|~]")
 _ARTICLE = regex.compile(r"\b(?:a|an|the)\b")
 _CONTROL = regex.compile(r"[[\p{Cc}\u202a-\u202e\u2066-\u2069]--[\n\t]]", regex.V1)
