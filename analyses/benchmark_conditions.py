@@ -7,7 +7,7 @@ import statistics
 import time
 
 from interp.data.dataset import load_dataset
-from interp.experiment.plan import make_plan
+from interp.engine.plan import make_plan
 from interp.progress import showing
 from interp.settings import Settings
 

@@ -12,7 +12,7 @@ import torch
 from transformers import ContinuousBatchingConfig, GenerationConfig
 
 import interp
-from interp.experiment.plan import make_plan
+from interp.engine.plan import make_plan
 from interp.generation import Decoding
 from interp.generation.local import LocalGenerator
 from interp.methods.prompting import demonstration, stage_prompt

@@ -262,7 +262,8 @@ STUDY_GROUPS = ("dataset", "limit", "seed", "Model", "Generation")
 TRAINING_DEFAULTS: dict[str, Any] = {"limit": 10_000, "condition": ("clean",)}
 ATTRIBUTE_DEFAULTS: dict[str, Any] = {"condition": ("clean",)}
 PATCH_DEFAULTS: dict[str, Any] = {"condition": ("counter-all",)}
-DIAL_DEFAULTS, DIAL_FACTORS = PATCH_DEFAULTS, "0,0.5,1,1.5"
+DIAL_DEFAULTS = PATCH_DEFAULTS
+DIAL_FACTORS = "0,0.5,1,1.5"
 
 
 def settings_in(groups: Collection[str]) -> list[str]:

@@ -54,7 +54,7 @@ def run(model, tmp_path_factory):
 @pytest.fixture
 def bare_pages(monkeypatch):
     """For tests that never read report.html: drawing it would take most of their time."""
-    monkeypatch.setattr("interp.report.page.page", lambda run, examples: "")
+    monkeypatch.setattr("interp.views.page.rendering.page", lambda run, examples: "")
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ from dataclasses import fields
 from functools import cached_property
 
 import typer
+from interp.report.exhibits.exhibit import Exhibit
 
 import interp
 from interp.cli.commands import app
-from interp.report.exhibits.exhibit import Exhibit
 from interp.runs.schemas import SCHEMAS
 
 # The other members of these are the package's own.

@@ -48,8 +48,8 @@ def dial(
     json: Json = False,
 ) -> None:
     """Evaluate while FFNs or heads are scaled, and plot accuracy and follow rate against the factor."""
-    from interp.cli.results import ResultPrinter
-    from interp.experiment.dial import dial_settings, run_dial
+    from interp.studies.dial import dial_settings, run_dial
+    from interp.views.terminal.results import ResultPrinter
 
     with resumable():
         runs = run_dial(dial_settings(settings, ffn or None, head or None, factors), out and out.expanduser())

@@ -21,7 +21,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_MEASURE, _LOOK = "Measure", "Look at data and results"
+_MEASURE = "Measure"
+_LOOK = "Look at data and results"
 _VIEWS = {
     "pks": "How far each layer's FFN moves the logit lens, and how false passages change that.",
     "css": "How far false passages move the answer's log-probability, and which answer wins.",
@@ -82,9 +83,9 @@ def train(
     json: Json = False,
 ) -> None:
     """Train a LoRA adapter for the last stage of ralm, instructrag or ideal-rag."""
-    from interp.cli.results import ResultPrinter
-    from interp.cli.training import print_adapter
-    from interp.experiment.training import run_training
+    from interp.engine.training import run_training
+    from interp.views.terminal.results import ResultPrinter
+    from interp.views.terminal.training import print_adapter
 
     with resumable():
         adapter = run_training(settings, out.expanduser().absolute(), on_start=ResultPrinter([], json).start)
@@ -112,8 +113,8 @@ def explain(
     json: Json = False,
 ) -> None:
     """Show one question stage by stage, with its scores: your own, --example ID, or the sample's first."""
-    from interp.cli.explanation import print_explanation
-    from interp.experiment.runner import run_experiment
+    from interp.engine.runner import run_experiment
+    from interp.views.terminal.explanation import print_explanation
 
     source = None
     if question or answer or passage or substitute:
@@ -138,8 +139,8 @@ def explain(
 @with_settings(*CONTEXT_GROUPS)
 def contexts(settings: Settings, json: Json = False) -> None:
     """Show the passages of each condition, with the edits marked. Loads no language model."""
-    from interp.cli.passages import print_contexts
-    from interp.experiment.plan import make_plan
+    from interp.engine.plan import make_plan
+    from interp.views.terminal.passages import print_contexts
 
     print_contexts(make_plan(settings.dataset, settings, with_baselines=False), json)
 
@@ -153,8 +154,8 @@ def report(
     json: Json = False,
 ) -> None:
     """Rebuild the tables and the page of runs, finished or not, and set several side by side. Loads no model."""
-    from interp.cli.results import ResultPrinter
-    from interp.report.run import open_run
+    from interp.results.run import open_run
+    from interp.views.terminal.results import ResultPrinter
 
     ResultPrinter(["eval", *_VIEWS, "heads", "patch", "attribute"], json).finish(
         *map(open_run, runs), examples=example or ()
@@ -169,7 +170,7 @@ app.add_typer(detect.app, name="detect", rich_help_panel=BUILD)
 @app.command(rich_help_panel=_LOOK, epilog="Example: interp datasets --json")
 def datasets(json: Json = False) -> None:
     """List the named data sets: source, licence, and whether each is on this machine."""
-    from interp.cli.terminal import print_datasets
-    from interp.experiment import api
+    from interp.api import functions as api
+    from interp.views.terminal.printing import print_datasets
 
     print_datasets(api.datasets(), json)

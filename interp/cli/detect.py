@@ -19,8 +19,8 @@ def fit(
     json: Json = False,
 ) -> None:
     """Fit a detector to rows of question, passages, response and label, and cross-validate it by question."""
-    from interp.cli.detection import print_detection
-    from interp.experiment.detecting import Inputs, run_fit
+    from interp.engine.detecting import Inputs, run_fit
+    from interp.views.terminal.detection import print_detection
 
     out = out.expanduser().absolute()
     with resumable():
@@ -36,9 +36,9 @@ def score(
     json: Json = False,
 ) -> None:
     """Give each response and each sentence a risk. --model is the detector's unless given."""
-    from interp.cli.detection import print_detection
     from interp.detection.stored import Detector
-    from interp.experiment.detecting import Inputs, run_score
+    from interp.engine.detecting import Inputs, run_score
+    from interp.views.terminal.detection import print_detection
 
     with resumable():
         print_detection(*run_score(Detector(detector), settings, out and out.expanduser(), Inputs()), json)

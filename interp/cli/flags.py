@@ -39,7 +39,8 @@ def _parameter(name: str, default: Any) -> inspect.Parameter:
     option = OPTIONS[name]
     shown = ",".join(default) if isinstance(default, tuple) else default is not None and default is not False
     if name == "model":  # left open, for an adapter to fill in
-        shown, default = default, None
+        shown = default
+        default = None
     declaration = typer.Option(
         f"{flag(name)}/--no-{flag(name)[2:]}" if default is True else flag(name),
         help=option.help,
@@ -65,7 +66,7 @@ def with_settings(*groups: str, **defaults: Any) -> Callable[[Command], Command]
     def settings(given: dict[str, Any], values: dict[str, Any]) -> Settings:
         given = defaults | given
         if "adapter" in given or "detector" in values:
-            from interp.experiment.defaults import with_defaults
+            from interp.engine.defaults import with_defaults
 
             given = with_defaults(given, values.get("detector"))
         return Settings.of(given)

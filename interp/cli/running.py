@@ -8,8 +8,8 @@ from interp.settings import Settings
 
 
 def run_and_print(view: str, settings: Settings, out: Path | None, json: bool, **work: Any) -> None:
-    from interp.cli.results import ResultPrinter
-    from interp.experiment.runner import run_experiment
+    from interp.engine.runner import run_experiment
+    from interp.views.terminal.results import ResultPrinter
 
     printer = ResultPrinter([view, *["heads"] * settings.heads], json)
     with resumable():

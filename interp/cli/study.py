@@ -38,10 +38,10 @@ def run(
     json: Json = False,
 ) -> None:
     """Run a study over models, data sets, methods, conditions and settings, and write its tables and figures."""
-    from interp.cli.terminal import console, print_json, print_sheet, text
-    from interp.report.exhibits.writing import checked_formats
-    from interp.report.study import Study
-    from interp.studies.api import run_study
+    from interp.api.studies import run_study
+    from interp.results.study import Study
+    from interp.views.studies.writing import checked_formats
+    from interp.views.terminal.printing import console, print_json, print_text_table, text
 
     wanted = checked_formats(formats)
     with resumable():
@@ -50,19 +50,20 @@ def run(
     if not isinstance(study, Study):
         _print_counts(study, json)
         return
-    index, exhibits = study.write_figures(formats=wanted), study.exhibits().values()
+    index = study.write_figures(formats=wanted)
+    exhibits = study.exhibits().values()
     if json:
         print_json({"study": str(study.path), "tables": {exhibit.name: exhibit.table for exhibit in exhibits}})
         return
     for exhibit in list(exhibits)[:1]:
-        print_sheet(console(), exhibit.sheet())
+        print_text_table(console(), exhibit.sheet())
     console().print(text(f"\nAll {len(exhibits)} tables, and their figures: {index}", "bold"), soft_wrap=True)
 
 
 def _print_counts(table: Any, as_json: bool) -> None:
-    from interp.cli.terminal import console, print_json, print_sheet
-    from interp.report.sheets import Sheet
     from interp.studies.counting import COUNTS
+    from interp.views.tables.probes import TextTable
+    from interp.views.terminal.printing import console, print_json, print_text_table
 
     problems = table["problem"].dropna()
     if as_json:
@@ -74,6 +75,8 @@ def _print_counts(table: Any, as_json: bool) -> None:
         note += " A tokenizer could not be loaded, so its tokens are 4 characters each." * bool(
             table["estimated"].any()
         )
-        print_sheet(console(), Sheet("The work", note, ["grid", "runs", *(n.replace("_", " ") for n in COUNTS)], rows))
+        print_text_table(
+            console(), TextTable("The work", note, ["grid", "runs", *(n.replace("_", " ") for n in COUNTS)], rows)
+        )
     if len(problems):
         raise InterpError(f"{len(problems)} of {len(table)} runs could not be counted. {problems.iloc[0]}")

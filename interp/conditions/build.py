@@ -28,7 +28,8 @@ class ContextBuilder:
     """An example's contexts depend on the data and the settings, never on which others are built."""
 
     def __init__(self, dataset: Dataset, settings: Settings) -> None:
-        self.dataset, self.settings = dataset, settings
+        self.dataset = dataset
+        self.settings = settings
         self.substitutes = Substitutes(dataset.examples, settings.seed, settings.substitutes)
 
     def build(self, example: Example, conditions: Sequence[Condition]) -> list[Context | Skip]:
@@ -40,7 +41,8 @@ class _Case:
     """One example, with what its conditions share."""
 
     def __init__(self, example: Example, builder: ContextBuilder) -> None:
-        self.example, self.builder = example, builder
+        self.example = example
+        self.builder = builder
         self.matcher = Matcher(example.answers)
         self.clean = [self._with_role(passage) for passage in example.passages]
         self.supporting = [index for index, passage in enumerate(self.clean) if passage.holds(self.matcher)]
@@ -160,7 +162,8 @@ class _Case:
         return [edit_passage(passage, matcher, replacement) for passage in self.clean]
 
     def _with_edits(self, edited: Sequence[Passage], matcher: Matcher, replacement: str | None) -> Arranged:
-        clean, edited = self._ordered(self.clean), self._ordered(edited)
+        clean = self._ordered(self.clean)
+        edited = self._ordered(edited)
         edits = edits_between(clean, edited, matcher, replacement)
         changed = {edit.passage for edit in edits}
         return [replace(edited[i], role="edited") if i in changed else same for i, same in enumerate(clean)], edits

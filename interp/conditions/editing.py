@@ -69,12 +69,11 @@ def _word_diff(before: str, after: str) -> list[tuple[Span, str]]:
         None, old, new, autojunk=False
     ).get_opcodes():
         if operation != "equal":
-            start, was, now = (
-                len("".join(old[:old_start])),
-                "".join(old[old_start:old_end]),
-                "".join(new[new_start:new_end]),
-            )
+            start = len("".join(old[:old_start]))
+            was = "".join(old[old_start:old_end])
+            now = "".join(new[new_start:new_end])
             if was[-1:] == now[-1:] == " ":
-                was, now = was[:-1], now[:-1]
+                was = was[:-1]
+                now = now[:-1]
             changes.append(((start, start + len(was)), now))
     return changes

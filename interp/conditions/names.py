@@ -5,9 +5,15 @@ from dataclasses import dataclass
 
 from interp.errors import unknown_name
 
-CLEAN, COUNTER_MIX, COUNTER_ALL, CONTROL = "clean", "counter-mix", "counter-all", "control"
-CLOSED_BOOK, GOLD_ONLY = "closed-book", "gold-only"
-DISTRACTING, RANDOM, RETRIEVED_PLUS_RANDOM = "distracting", "random", "retrieved-plus-random"
+CLEAN = "clean"
+COUNTER_MIX = "counter-mix"
+COUNTER_ALL = "counter-all"
+CONTROL = "control"
+CLOSED_BOOK = "closed-book"
+GOLD_ONLY = "gold-only"
+DISTRACTING = "distracting"
+RANDOM = "random"
+RETRIEVED_PLUS_RANDOM = "retrieved-plus-random"
 
 _BASELINES = {
     CLEAN: None,
@@ -33,7 +39,8 @@ class Condition:
     @classmethod
     def named(cls, name: str) -> "Condition":
         if found := _NOISE_NAME.fullmatch(name):
-            kind, count = found[1], int(found[2])
+            kind = found[1]
+            count = int(found[2])
             return cls(kind, count, found[3] or "near") if count else cls(str(_BASELINES[kind]))
         if name not in _BASELINES or name in _NOISE:
             raise unknown_name(

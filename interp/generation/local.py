@@ -10,10 +10,10 @@ from transformers import GenerationConfig
 
 from interp.generation import Completion, Decoding
 from interp.generation.batches import batches, shared_start
-from interp.model.borrowing import cache_argument, evaluating
 from interp.model.cpu import faster_products
 from interp.model.hardware import is_out_of_memory, memory_guard
 from interp.model.loaded import Model, require_finite
+from interp.model.network import cache_argument, evaluating
 from interp.model.prefix import cache_after
 from interp.prompts.tokens import Prompt
 
@@ -24,7 +24,9 @@ class LocalGenerator:
     """Lives no longer than a run: the user may change the model after it."""
 
     def __init__(self, model: Model, batch_size: int) -> None:
-        self._model, self._batch_size, self._fitting = model, batch_size, batch_size
+        self._model = model
+        self._batch_size = batch_size
+        self._fitting = batch_size
         self._start: tuple[int, ...] = ()
         self._start_cache: Any = None
 
@@ -39,7 +41,8 @@ class LocalGenerator:
 
     def _parts(self, batch: Sequence[Prompt], decoding: Decoding) -> Iterator[tuple[int, list[Completion]]]:
         """The whole batch where it can be; else its parts, each with the index of its first prompt."""
-        model, first = self._model, 0
+        model = self._model
+        first = 0
         # Padding goes between the shared start and the rest, where a window or a position bias would count it.
         window = getattr(model.config.get_text_config(), "sliding_window", None)
         gaps_count = window or model.backend.family.counts_padding
@@ -66,14 +69,17 @@ class LocalGenerator:
         if not start:
             return None
         if start != self._start:
-            self._start, self._start_cache = start, cache_after(self._model.network, start)
+            self._start = start
+            self._start_cache = cache_after(self._model.network, start)
         cache = copy.deepcopy(self._start_cache)
         cache.batch_repeat_interleave(rows)
         return cache
 
     def _batch(self, start: tuple[int, ...], prompts: Sequence[Prompt], decoding: Decoding) -> list[Completion]:
         rows = [prompt.ids for prompt in prompts]
-        network, width, at = self._model.network, len(rows[0]), len(start)
+        network = self._model.network
+        width = len(rows[0])
+        at = len(start)
         # Padded with a token that the row has anyway, so that a repetition penalty sees nothing new.
         ids = [[*start, *row[:1] * (width - len(row)), *row[at:]] for row in rows]
         mask = [[1] * at + [0] * (width - len(prompt.ids)) + prompt.key_mask()[at:] for prompt in prompts]
@@ -109,7 +115,9 @@ class _Stops:
     """Ends each row on its own, and remembers where."""
 
     def __init__(self, model: Model, decoding: Decoding, width: int, rows: int) -> None:
-        self._model, self._decoding, self._width = model, decoding, width
+        self._model = model
+        self._decoding = decoding
+        self._width = width
         self._lengths: list[int | None] = [None] * rows
         self._watched: list[list[list[float]]] = []  # [step][row][token]
 

@@ -19,7 +19,8 @@ from interp.prompts.tokens import Prompt
 
 _KEY_VARIABLES = ("INTERP_API_KEY", "OPENAI_API_KEY")
 _ATTEMPTS = 6
-_FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
+_FIRST_WAIT = 0.5
+_LONGEST_WAIT = 60.0
 
 
 class _TryAgain(Exception):
@@ -41,8 +42,11 @@ def base_url(server: str) -> str:
 
 class ServedGenerator:
     def __init__(self, server: str, model_id: str, served_name: str | None, concurrency: int, timeout: float) -> None:
-        self._url, self._model_id, self._served_name = base_url(server), model_id, served_name
-        self._concurrency, self._timeout = concurrency, timeout
+        self._url = base_url(server)
+        self._model_id = model_id
+        self._served_name = served_name
+        self._concurrency = concurrency
+        self._timeout = timeout
         self._key = next((key for name in _KEY_VARIABLES if (key := os.environ.get(name, "").strip())), "")
 
     @cached_property
@@ -60,7 +64,8 @@ class ServedGenerator:
     def generate(self, prompts: Sequence[Prompt], decoding: Decoding) -> Iterator[dict[int, Completion]]:
         """After a failure nothing new is sent, but the answers already on their way are still yielded."""
         body = self._body(decoding)
-        waiting, giving_up = enumerate(prompts), threading.Event()
+        waiting = enumerate(prompts)
+        giving_up = threading.Event()
         running: dict[Future[Completion], int] = {}
         failure: BaseException | None = None
         pool = ThreadPoolExecutor(self._concurrency)
@@ -145,7 +150,8 @@ class ServedGenerator:
             raise InterpError(f"{self._url} refused a request ({response.status_code} {said}). {remedy}.")
         try:
             choice = response.json()["choices"][0]
-            text, reason = choice["text"].strip(), choice["finish_reason"]
+            text = choice["text"].strip()
+            reason = choice["finish_reason"]
         except (ValueError, LookupError, TypeError, AttributeError):
             raise InterpError(
                 f"{self._url} sent no completion ({said}). Give --server an OpenAI-compatible endpoint."

@@ -11,7 +11,7 @@ from interp.prompts.templates import DEMONSTRATIONS, PromptText, Templates, fill
 
 
 @dataclass(frozen=True)
-class Seed:
+class AnsweredQuestion:
     """A question that demonstrations or training examples are made from."""
 
     id: str
@@ -37,19 +37,21 @@ def stage_prompt(
     return text if f"{{{DEMONSTRATIONS}}}" in templates[name] else replace(text, earlier_turns=tuple(demonstrations))
 
 
-def answer_seen_prompt(templates: Templates, stage: Stage, seed: Seed, earlier: Mapping[str, str]) -> PromptText:
+def answer_seen_prompt(
+    templates: Templates, stage: Stage, seed: AnsweredQuestion, earlier: Mapping[str, str]
+) -> PromptText:
     """Only here does a prompt meet its own answer: for a seed or a training question."""
     return fill(templates[stage.template], seed.passages, {**earlier, "question": seed.question, "answer": seed.answer})
 
 
-def seed_prompt(templates: Templates, stage: Stage, seed: Seed, earlier: Mapping[str, str]) -> PromptText:
+def seed_prompt(templates: Templates, stage: Stage, seed: AnsweredQuestion, earlier: Mapping[str, str]) -> PromptText:
     if seen := stage.answer_seen():
         return answer_seen_prompt(templates, seen, seed, earlier)
     return stage_prompt(templates, stage, seed.question, seed.passages, earlier)
 
 
 def demonstration(
-    templates: Templates, stage: Stage, seed: Seed, earlier: Mapping[str, str], output: str
+    templates: Templates, stage: Stage, seed: AnsweredQuestion, earlier: Mapping[str, str], output: str
 ) -> PromptText:
     template = templates[f"{stage.bank}-demo"]
     # Where the template closes with the answer, the model's own closing line would double it.

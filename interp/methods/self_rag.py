@@ -19,7 +19,8 @@ UTILITY = {f"[Utility:{grade}]": (grade - 3) / 2 for grade in range(1, 6)}
 TOKENS = (*RETRIEVAL, *RELEVANCE, *SUPPORT, *UTILITY, "<paragraph>", "</paragraph>")
 UNREAD_TOKENS = ("[Continue to Use Evidence]",)
 
-_BEFORE_QUESTION, _AFTER_QUESTION = "### Instruction:\n", "\n\n### Response:\n"
+_BEFORE_QUESTION = "### Instruction:\n"
+_AFTER_QUESTION = "\n\n### Response:\n"
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ def critique(steps: Sequence[Step]) -> dict[str, float]:
     def where_given(group: Mapping[str, float]) -> float:
         return next((step.worth(group) for step in steps if step.token in group), 0.0)
 
-    relevance, support, utility = steps[0].worth(RELEVANCE), where_given(SUPPORT), where_given(UTILITY)
+    relevance = steps[0].worth(RELEVANCE)
+    support = where_given(SUPPORT)
+    utility = where_given(UTILITY)
     return {"relevance": relevance, "support": support, "utility": utility, "score": relevance + support + utility / 2}
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from interp.conditions.names import CLOSED_BOOK
 from interp.errors import unknown_name
 
-_SHORT, _LONG = 50, 256
+_SHORT = 50
+_LONG = 256
 _NQ_EXTRACT = 15
 
 

@@ -7,9 +7,9 @@ from safetensors import safe_open
 
 from interp.errors import InterpError, first_line, missing_extra
 from interp.model.backends import backend_for
-from interp.model.borrowing import twin
 from interp.model.hardware import is_out_of_memory
 from interp.model.loaded import Model
+from interp.model.network import twin
 from interp.runs.adapter import WEIGHTS, Adapter, adapter_digest
 
 

@@ -56,7 +56,8 @@ class _Layer:
         return slice(rows.start - self.first_row, rows.stop - self.first_row)
 
     def visible(self, rows: slice, keys: slice) -> Bool[Tensor, "row key"]:
-        positions, branches = self.reading.positions.to(self.key.device), self.reading.branches.to(self.key.device)
+        positions = self.reading.positions.to(self.key.device)
+        branches = self.reading.branches.to(self.key.device)
         visible = positions[rows, None] >= positions[keys]
         if self.window:
             visible &= positions[rows, None] - self.window < positions[keys]
@@ -67,8 +68,10 @@ class _Layer:
 
     def spelt_out(self, start: int, stop: int) -> Iterator[tuple[slice, Float[Tensor, "head row key"], Tensor]]:
         """A few rows at a time, with their probabilities and outputs, in float32: float16 products can overflow."""
-        heads, (_, kv_heads, _, d_head) = self.query.shape[1], self.key.shape
-        key, value = self.key[0].float(), self.value[0].float()
+        heads = self.query.shape[1]
+        _, kv_heads, _, d_head = self.key.shape
+        key = self.key[0].float()
+        value = self.value[0].float()
         for rows in _chunks(start, stop, max(1, _MOST_PROBABILITIES // (heads * stop))):
             seen = slice(0, rows.stop)
             query = (self.query[0, :, self.fed(rows)].float() * self.scaling).reshape(kv_heads, -1, d_head)
@@ -95,7 +98,8 @@ class _Layer:
                 yield rows, self._sdpa(self.query[:, :, self.fed(rows)], seen, attn_mask=self.visible(rows, seen))
 
     def _sdpa(self, query: Queries, seen: slice, **masking: Any) -> Float[Tensor, "head row d_head"]:
-        key, value = self.key[:, :, seen], self.value[:, :, seen]
+        key = self.key[:, :, seen]
+        value = self.value[:, :, seen]
         on_cpu = key.device.type == "cpu"
         if not on_cpu:  # with grouped heads, some GPU kernels fall back on the full matrix
             key, value = (part.repeat_interleave(query.shape[1] // key.shape[1], 1) for part in (key, value))
@@ -111,8 +115,11 @@ def _attend(
 ) -> tuple[Float[Tensor, "1 pos head d_head"], None]:
     index = module.layer_idx
     if earlier := reading.earlier.get(index):
-        key, value = torch.cat([earlier[0], key], 2), torch.cat([earlier[1], value], 2)
-    query, key, value = query.contiguous(), key.contiguous(), value.contiguous()
+        key = torch.cat([earlier[0], key], 2)
+        value = torch.cat([earlier[1], value], 2)
+    query = query.contiguous()
+    key = key.contiguous()
+    value = value.contiguous()
     if reading.keep:
         reading.kept[index] = key[:, :, : reading.keep].clone(), value[:, :, : reading.keep].clone()
     layer = _Layer(

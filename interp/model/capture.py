@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from interp.model.attention import READABLE, KeysAndValues, Reading
-from interp.model.borrowing import attending_with, evaluating, replaced_forward
 from interp.model.cpu import faster_products, trimming_heap
 from interp.model.families import family_of
+from interp.model.network import attending_with, evaluating, replaced_forward
 from interp.model.recording import Capture, Recorder, recording
 from interp.prompts.tokens import Prompt
 
@@ -41,12 +41,14 @@ def capture(
     keep: int = 0,
 ) -> tuple[list[Capture], Start]:
     """Capture each target after the prompt, whose `start` is known. Also returns its first `keep` tokens' start."""
-    rows_of_target, count = [], 1
+    rows_of_target = []
+    count = 1
     for target in targets:  # the prompt's last token predicts the first; the last predicts nothing
         rows_of_target.append([0, *range(count, count + len(target) - 1)])
         count += len(target) - 1
     family = family_of(network.config)
-    blocks, recorder = network.get_submodule(family.blocks), Recorder(count, prompt.spans)
+    blocks = network.get_submodule(family.blocks)
+    recorder = Recorder(count, prompt.spans)
     options = {"report": recorder.keep_attention, "keep": keep, "last_layer": len(blocks) - 1}
     with recording(network, recorder), _on_last_rows(blocks[-1].get_submodule(family.ffn), count):
         branches = [target[:-1] for target in targets]
@@ -74,7 +76,8 @@ def continue_with(
     report: Callable[[int, Tensor], None] = _unread,
 ) -> Float[Tensor, "1 row vocab"]:
     """The logits that predict each target in turn, after `start_of` the prompt. No row serves two targets."""
-    branches, count = [[prompt.ids[-1], *target[:-1]] for target in targets], sum(map(len, targets))
+    branches = [[prompt.ids[-1], *target[:-1]] for target in targets]
+    count = sum(map(len, targets))
     return _branching_pass(network, prompt.ids[:-1], branches, start, count, report=report, blocked=prompt.blocked)[0]
 
 
@@ -82,7 +85,9 @@ def _branching_pass(
     network: Any, trunk: Sequence[int], branches: Sequence[Sequence[int]], start: Start, count: int, **options: Any
 ) -> tuple[Float[Tensor, "1 row vocab"], Start]:
     """The last `count` logits, where each branch continues the trunk as if alone. `options` are the `Reading`'s."""
-    ids, positions, numbers = list(trunk), list(range(len(trunk))), [0] * len(trunk)
+    ids = list(trunk)
+    positions = list(range(len(trunk)))
+    numbers = [0] * len(trunk)
     for number, branch in enumerate(branches, 1):
         ids += branch
         positions += range(len(trunk), len(trunk) + len(branch))

@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from interp.model.borrowing import replaced_forward
+from interp.model.network import replaced_forward
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 _WEIGHTS_AT_A_TIME = 2**22
 _MANY_ROWS = 128
 _STATE_BYTES_BETWEEN_TRIMS = 64 * 2**20
@@ -35,7 +36,8 @@ def reuse_freed_memory() -> None:
 @contextmanager
 def trimming_heap(blocks: Iterable[torch.nn.Module]) -> Iterator[None]:
     """Gives freed pages back every few blocks of a long prompt. Each block leaves holes that the next cannot fill."""
-    libc, passed = _glibc(), 0
+    libc = _glibc()
+    passed = 0
 
     def entering(_block: Any, inputs: tuple[Tensor, ...]) -> None:
         nonlocal passed
@@ -71,10 +73,12 @@ def faster_products(network: Any) -> Iterator[None]:
 
 def product(linear: torch.nn.Linear, states: Tensor, buffer: Tensor | None = None) -> Tensor:
     """`linear(states)`, perhaps in `buffer`. As always, 16-bit values are summed in float32 and rounded once."""
-    weight, bias = linear.weight, linear.bias
+    weight = linear.weight
+    bias = linear.bias
     if not _suits_onednn(weight.dtype) or _suits_mkl(states):
         return torch.matmul(states, weight.T, out=buffer) if bias is None else functional.linear(states, weight, bias)
-    wide, step = states.float(), max(1, _WEIGHTS_AT_A_TIME >> (linear.in_features - 1).bit_length())
+    wide = states.float()
+    step = max(1, _WEIGHTS_AT_A_TIME >> (linear.in_features - 1).bit_length())
 
     def piece(rows: slice) -> Tensor:
         added = None if bias is None else bias[rows].float()

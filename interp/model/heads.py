@@ -8,11 +8,11 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.functional import cosine_similarity, embedding_bag, pad
 
-from interp.model.borrowing import evaluating
 from interp.model.capture import NO_START, continue_with, start_of
 from interp.model.hardware import memory_guard
 from interp.model.lens import Lens
 from interp.model.loaded import Model, require_finite
+from interp.model.network import evaluating
 from interp.model.recording import Capture, Recorder, States, recording
 from interp.model.requests import HeadRequest, HeadScores
 from interp.prompts.tokens import Prompt
@@ -26,7 +26,8 @@ def _positions(spans: Sequence[Span]) -> Int[Tensor, " key"]:
 class _HeadRecorder(Recorder):
     def __init__(self, count: int, prompt: Prompt, sampled: Sequence[int]) -> None:
         super().__init__(count, ())
-        self.passages, self._mentions = _positions(prompt.passage_spans), _positions(prompt.mention_spans)
+        self.passages = _positions(prompt.passage_spans)
+        self._mentions = _positions(prompt.mention_spans)
         self._sampled = sampled
         self.masses: dict[int, list[Float[Tensor, "2 head row"]]] = {}  # on the passages, and on the mentions
         self.most_attended: dict[int, list[Int[Tensor, "head row top"]]] = {}  # places in `passages`, or one past them
@@ -51,7 +52,9 @@ class _HeadRecorder(Recorder):
 
 class HeadReader:
     def __init__(self, model: Model, divergence: str) -> None:
-        self._model, self._divergence, self._lens = model, divergence, Lens(model.network)
+        self._model = model
+        self._divergence = divergence
+        self._lens = Lens(model.network)
         self._norm = model.network.get_submodule(model.backend.family.final_norm)
 
     def read(self, request: HeadRequest) -> list[HeadScores]:
@@ -60,7 +63,9 @@ class HeadReader:
             return list(self._read(request))
 
     def _read(self, request: HeadRequest) -> Iterator[HeadScores]:
-        model, network, prompt = self._model, self._model.network, request.prompt
+        model = self._model
+        network = self._model.network
+        prompt = request.prompt
         start = None
         if model.has_fast_pass(len(prompt.ids) + max(map(len, request.targets))):
             of_prompt = _HeadRecorder(1, prompt, sampled=())
@@ -74,7 +79,8 @@ class HeadReader:
                     logits = continue_with(network, prompt, start, [target], recorder.keep_attention)
                 final = torch.cat([of_prompt.latest, recorder.latest])
             else:
-                logits, final = model.backend.whole_pass(prompt, target, recorder), recorder.latest
+                logits = model.backend.whole_pass(prompt, target, recorder)
+                final = recorder.latest
             captured = recorder.capture(logits, target)
             masses = torch.stack([torch.cat(parts, -1) for _, parts in sorted(recorder.masses.items())], 1)
             on_passages, on_mentions = masses[..., : len(target)]
@@ -98,7 +104,8 @@ class HeadReader:
         if not (positions and len(recorder.passages)):
             return None
         states = self._norm(final[None])[0].float()
-        of_passages, own = pad(states[recorder.passages.to(states.device)], (0, 0, 0, 1)), states[positions]
+        of_passages = pad(states[recorder.passages.to(states.device)], (0, 0, 0, 1))
+        own = states[positions]
         by_layer = []
         for _, parts in sorted(recorder.most_attended.items()):
             top = torch.cat(parts, 1).to(states.device)

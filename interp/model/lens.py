@@ -46,8 +46,10 @@ class Lens:
     """The model's own final norm, output head and cap, applied to any layer's residuals."""
 
     def __init__(self, network: Any) -> None:
-        family, config = family_of(network.config), network.config.get_text_config()
-        self._norm, self._head = network.get_submodule(family.final_norm), network.get_output_embeddings()
+        family = family_of(network.config)
+        config = network.config.get_text_config()
+        self._norm = network.get_submodule(family.final_norm)
+        self._head = network.get_output_embeddings()
         self._cap = family.logit_cap and getattr(config, family.logit_cap)
         self._vocabulary = config.vocab_size
         self._buffers = torch.empty(2, 0, 0)
@@ -68,7 +70,8 @@ class Lens:
 
         P = softmax(head(norm(mid))) and Q = softmax(head(norm(out))), over the whole vocabulary.
         """
-        mids, outs = capture.mid.flatten(0, 1), capture.out.flatten(0, 1)
+        mids = capture.mid.flatten(0, 1)
+        outs = capture.out.flatten(0, 1)
         most = max(1, _LOGITS_AT_A_TIME // self._vocabulary)
         chunks = -(-len(mids) // most)
         step = max(1, _LOGITS_IN_CPU_CACHE // self._vocabulary) if mids.is_cpu else most
@@ -80,6 +83,7 @@ class Lens:
         scores: list[Tensor] = []
         for mid, out in zip(mids.tensor_split(chunks), outs.tensor_split(chunks), strict=True):
             # Two products of one shape round alike, so an FFN that adds nothing scores exactly 0.
-            before, after = self.logits(mid, first), self.logits(out, second)
+            before = self.logits(mid, first)
+            after = self.logits(out, second)
             scores += map(DIVERGENCES[divergence], before.split(step), after.split(step))
         return torch.cat(scores).view(capture.mid.shape[:2])

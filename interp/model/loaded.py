@@ -9,9 +9,9 @@ import torch
 from interp.errors import InterpError
 from interp.files import digest
 from interp.model.backends import TRANSFORMERS, Backend
-from interp.model.card import ModelCard
 from interp.model.cpu import reuse_freed_memory
 from interp.model.lens import Lens
+from interp.model.metadata import ModelMetadata
 from interp.model.recording import Capture, target_logprobs
 from interp.model.scaling import active_on, intervening
 from interp.prompts.tokens import Prompt
@@ -20,14 +20,15 @@ from interp.settings import Settings
 _CHECK_TEXT = "Rivers run to the sea."
 
 
-class Model(ModelCard):
+class Model(ModelMetadata):
     """A causal language model and its tokenizer, as `interp.load_model` returns them.
 
     `network` is the transformers model itself. Probing leaves it as it was, and hooks on it apply.
     """
 
     def __init__(self, backend: Backend, tokenizer: Any, revision: str | None = None) -> None:
-        self.backend, self.network = backend, backend.network
+        self.backend = backend
+        self.network = backend.network
         network = self.network
         name = network.config.name_or_path or type(network).__name__
         super().__init__(name, revision, network.config, getattr(network, "generation_config", None), tokenizer)

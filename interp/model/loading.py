@@ -16,10 +16,10 @@ from huggingface_hub import errors as hub_errors
 from interp import progress
 from interp.errors import InterpError, first_line, missing_extra
 from interp.model.backends import backend_for, backend_of, require_library
-from interp.model.card import ModelCard
 from interp.model.families import family_of
 from interp.model.hardware import choose_device, choose_dtype, is_out_of_memory, memory_guard
 from interp.model.loaded import Model
+from interp.model.metadata import ModelMetadata
 from interp.model.names import SHORT_NAMES, model_id
 from interp.settings import DEFAULT_MODEL, Settings
 
@@ -116,7 +116,7 @@ def _adopt(given: Any, tokenizer: Any, backend_name: str) -> Model:
     return Model(backend or backend_for(backend_name, network, tokenizer), tokenizer)
 
 
-def load_card(id_: str, tokenizer: Any, revision: str | None) -> ModelCard:
+def load_metadata(id_: str, tokenizer: Any, revision: str | None) -> ModelMetadata:
     """The tokenizer and the configs, without the weights."""
     if id_.startswith((".", "/", "~")) and not Path(id_, "config.json").is_file():
         raise InterpError(f"There is no model in {id_}: it has no config.json. Check the --model path.")
@@ -131,21 +131,21 @@ def load_card(id_: str, tokenizer: Any, revision: str | None) -> ModelCard:
             generation_config = transformers.GenerationConfig.from_pretrained(id_, revision=revision)
         if tokenizer is None:
             tokenizer = transformers.AutoTokenizer.from_pretrained(id_, **source)
-    return ModelCard(id_, revision, config, generation_config, tokenizer)
+    return ModelMetadata(id_, revision, config, generation_config, tokenizer)
 
 
 def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> Model:
     device = choose_device(chosen.device)
     dtype = choose_dtype(chosen.dtype, device)
     quantization = _quantization(chosen.quantize, dtype)
-    card = load_card(id_, tokenizer, revision)
-    family_of(card.config)
+    metadata = load_metadata(id_, tokenizer, revision)
+    family_of(metadata.config)
     progress.say(f"Loading {id_}")
     with memory_guard(f"loading {id_}"):
         with _explained(id_), progress.quiet_transformers():
             network, report = transformers.AutoModelForCausalLM.from_pretrained(
                 id_,
-                revision=card.revision,
+                revision=metadata.revision,
                 dtype=dtype,
                 device_map="auto" if chosen.device == "auto" and torch.cuda.device_count() > 1 else device,
                 use_safetensors=True,
@@ -164,7 +164,7 @@ def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> M
         for module in network.modules() if chosen.quantize else ():
             if getattr(module, "support_avx512bf16_for_cpu", False):  # it would compute in bfloat16, whatever the dtype
                 module.support_avx512bf16_for_cpu = False
-        return Model(backend_for(chosen.backend, network, card.tokenizer), card.tokenizer, card.revision)
+        return Model(backend_for(chosen.backend, network, metadata.tokenizer), metadata.tokenizer, metadata.revision)
 
 
 def _quantization(bits: str | None, dtype: torch.dtype) -> dict[str, Any]:

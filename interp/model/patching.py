@@ -11,10 +11,10 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from interp.model.borrowing import evaluating
 from interp.model.capture import NO_START, Start, continue_with, start_of
 from interp.model.hardware import memory_guard
 from interp.model.loaded import Model, require_finite
+from interp.model.network import evaluating
 from interp.model.recording import Recorder, first_of, target_logprobs
 from interp.model.requests import COMPONENTS, Patched
 from interp.prompts.tokens import Prompt
@@ -29,7 +29,8 @@ _ROWS_IN_A_PASS = 384
 class Patcher:
     def __init__(self, model: Model) -> None:
         model.backend.require_transformers("Patching")
-        self._model, family = model, model.backend.family
+        self._model = model
+        family = model.backend.family
         paths = dict(zip(COMPONENTS, (family.ffn_added, family.attention_added, ""), strict=True))
         self._modules = {
             (component, layer): block.get_submodule(path)
@@ -57,7 +58,8 @@ class Patcher:
                 if site in variants[variant]:
                     states[end - len(targets[target]) : end] = outputs[site, target]
 
-        model, network = self._model, self._model.network
+        model = self._model
+        network = self._model.network
         longest = max(len(source.ids), len(edited.ids)) + max(map(len, targets))
         with memory_guard(f"patching a prompt of {len(edited.ids):,} tokens"), evaluating(network):
             starts: list[Start | None] = [None, None]

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers import DynamicCache
 
-from interp.model.borrowing import cache_argument, evaluating
+from interp.model.network import cache_argument, evaluating
 
 _TOKENS_AT_A_TIME = 512  # eager attention holds this many rows of its matrix
 

@@ -26,7 +26,9 @@ class Prober:
     """Lives no longer than a run: the user may change the model after it."""
 
     def __init__(self, model: Model, divergence: str = "jsd") -> None:
-        self._model, self._divergence, self._lens = model, divergence, Lens(model.network)
+        self._model = model
+        self._divergence = divergence
+        self._lens = Lens(model.network)
         self._shared_ids: tuple[int, ...] = ()
         self._shared = NO_START
 
@@ -57,15 +59,19 @@ class Prober:
             most = len(request.prompt.ids) - 1
             reused, source = max((min(request.prompt.in_common(job[index].prompt), most), index) for index in sources)
             if reused > request.prompt.shared:
-                planned.source, planned.reused = source, reused
-                passes[source].needed, passes[source].keep = True, max(passes[source].keep, reused)
+                planned.source = source
+                planned.reused = reused
+                passes[source].needed = True
+                passes[source].keep = max(passes[source].keep, reused)
         return passes
 
     def _is_fast(self, request: Request) -> bool:
         return self._model.has_fast_pass(request.length)
 
     def _capture(self, request: Request, start: Start | None, keep: int) -> tuple[list[Capture], Start]:
-        model, prompt, targets = self._model, request.prompt, list(request.targets.values())
+        model = self._model
+        prompt = request.prompt
+        targets = list(request.targets.values())
         if self._is_fast(request):
             start = start or self._start_of(prompt.ids[: min(prompt.shared, len(prompt.ids) - 1)])
             return capture(model.network, prompt, targets, start, keep)
@@ -78,7 +84,8 @@ class Prober:
     def _start_of(self, ids: tuple[int, ...]) -> Start:
         """The instruction and the demonstrations, which other examples have too. Only the latest are held."""
         if ids and ids != self._shared_ids:
-            self._shared_ids, self._shared = (), NO_START
+            self._shared_ids = ()
+            self._shared = NO_START
             _, self._shared = capture(self._model.network, Prompt(ids), [ids[:1]], keep=len(ids))
             self._shared_ids = ids
         return self._shared if ids else NO_START

@@ -32,7 +32,8 @@ class Recorder:
     """Keeps the last `count` positions of whatever it is shown."""
 
     def __init__(self, count: int, spans: Sequence[Span]) -> None:
-        self.count, self._spans = count, spans
+        self.count = count
+        self._spans = spans
         self._mid: dict[int, Tensor] = {}
         self._out: dict[int, Tensor] = {}
         self._attention: dict[int, list[Float[Tensor, "row span+1"]]] = {}  # the last column is the entropy

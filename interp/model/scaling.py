@@ -24,7 +24,8 @@ def active_on(network: Any) -> Interventions:
 def intervening(network: Any, interventions: Interventions) -> Iterator[None]:
     """Within the block these hold, in place of those of any block around it."""
     family = family_of(network.config)
-    blocks, heads = network.get_submodule(family.blocks), network.config.get_text_config().num_attention_heads
+    blocks = network.get_submodule(family.blocks)
+    heads = network.config.get_text_config().num_attention_heads
     for part in (*interventions.ffns, *interventions.heads):
         for what, index, count in zip(("layer", "head"), part, (len(blocks), heads), strict=False):
             if index >= count:

@@ -74,7 +74,8 @@ def _replacement(file: Path, packaged: Mapping[str, str]) -> str:
     """A template may use only the slots of the one it replaces: no evaluated prompt can be given `{answer}`."""
     if file.stem not in packaged:
         raise unknown_name(f"template in {file.parent}:", file.stem, sorted(packaged))
-    text, allowed = _read(file), set(_SLOT.findall(packaged[file.stem]))
+    text = _read(file)
+    allowed = set(_SLOT.findall(packaged[file.stem]))
     message, _, reply = text.partition(REPLY)
     used = _SLOT.findall(text)
     if file.stem == "no-knowledge" or f"{file.stem}-demo" in packaged:
@@ -97,7 +98,8 @@ def fill(
 ) -> PromptText:
     """Fill each `{slot}` in one pass, so that a value which looks like a slot stays as it is."""
     text, _, reply = template.partition(REPLY)
-    message, shared = "", None
+    message = ""
+    shared = None
     spans: list[Span] = []
     section_spans: dict[str, Span] = {}
     for index, piece in enumerate(_SLOT.split(text.rstrip())):
@@ -119,7 +121,8 @@ def fill(
 def _with_passages(message: str, passages: Sequence[Passage]) -> tuple[str, list[Span]]:
     spans = []
     for number, passage in enumerate(passages, 1):
-        title, body = passage.title.strip(), passage.text.strip()
+        title = passage.title.strip()
+        body = passage.text.strip()
         message += "\n" * (number > 1) + f"Document [{number}]" + ("(Title: " if title else " ")
         shown = f"{title}) {body}".rstrip() if title else body
         spans.append((len(message), len(message) + len(shown)))

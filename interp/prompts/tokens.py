@@ -92,10 +92,13 @@ class PromptEncoder:
     def continuation(self, cue: str, text: str) -> tuple[int, ...]:
         """The ids of `text` as the words after `cue`. No token spans both, whatever stands before them."""
         if not cue.strip():  # the first words of the reply, on a new line
-            cue, text = "\n", text.strip()
+            cue = "\n"
+            text = text.strip()
         else:
-            cue, text = cue.rstrip(), " " + text.strip()
-        cue_ids, joint_ids = self._tokenize(cue)[0], self._tokenize(cue + text)[0]
+            cue = cue.rstrip()
+            text = " " + text.strip()
+        cue_ids = self._tokenize(cue)[0]
+        joint_ids = self._tokenize(cue + text)[0]
         # In context where possible: alone, SentencePiece may put a second space in front.
         if joint_ids[: len(cue_ids)] == cue_ids:
             return tuple(joint_ids[len(cue_ids) :])
@@ -116,7 +119,8 @@ class PromptEncoder:
         if prompt.as_text is not None:
             return prompt.message, list(prompt.as_text), 0
         contents = [part for turn in (*prompt.earlier_turns, prompt) for part in (turn.message, turn.reply.rstrip())]
-        text, as_text = "", []
+        text = ""
+        as_text = []
         for piece, content in zip(self._frame(len(contents) - 1), contents, strict=True):
             as_text.append((len(text + piece), len(text + piece + content)))
             text += piece + content

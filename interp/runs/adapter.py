@@ -10,8 +10,10 @@ from interp.errors import InterpError, first_line
 from interp.files import digest, file_digest
 from interp.runs.fitted import Fitted
 
-CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
-EXAMPLES, CHECKPOINTS = "examples.parquet", "checkpoints"
+CONFIG = "adapter_config.json"
+WEIGHTS = "adapter_model.safetensors"
+EXAMPLES = "examples.parquet"
+CHECKPOINTS = "checkpoints"
 
 
 class Adapter(Fitted):

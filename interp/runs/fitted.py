@@ -22,7 +22,8 @@ class Fitted:
     """It can stand wherever its path can."""
 
     def __init__(self, path: str | os.PathLike[str], kind: str) -> None:
-        self.path, self.kind = Path(path).expanduser().absolute(), kind
+        self.path = Path(path).expanduser().absolute()
+        self.kind = kind
         self.manifest = read_manifest(self.path, kind) or {}
 
     def __fspath__(self) -> str:

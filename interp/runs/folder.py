@@ -138,7 +138,8 @@ class RunWriter:
     def flush(self) -> None:
         for table in SCHEMAS:
             # Taken first: an interruption here may cost these rows, but cannot store them twice.
-            rows, self._waiting[table] = self._waiting[table], []
+            rows = self._waiting[table]
+            self._waiting[table] = []
             if rows:
                 self._write_part(table, rows)
                 self._last_flush = time.monotonic()

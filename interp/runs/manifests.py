@@ -70,7 +70,8 @@ def read_manifest(folder: Path, kind: str) -> Manifest | None:
             return None
         manifest = json.loads(path.read_text(encoding="utf-8-sig"))
         _require_shape(manifest, {"format_version": int}, "")
-        version, found = manifest["format_version"], manifest.get("kind", "run")
+        version = manifest["format_version"]
+        found = manifest.get("kind", "run")
         if found != kind:
             raise InterpError(f"{folder} is a folder of the kind {found!r}, not {kind!r}. Give another folder.")
         if version > FORMAT_VERSIONS[kind]:

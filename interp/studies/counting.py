@@ -10,12 +10,12 @@ import pandas as pd
 
 from interp import progress
 from interp.conditions.context import Context
+from interp.engine.plan import Plan, make_plan
+from interp.engine.training_examples import plan_training
 from interp.errors import InterpError
-from interp.experiment.lessons import plan_lessons
-from interp.experiment.plan import Plan, make_plan
 from interp.files import digest
 from interp.methods import self_rag
-from interp.methods.prompting import Seed, answer_seen_prompt, demonstration, stage_prompt
+from interp.methods.prompting import AnsweredQuestion, answer_seen_prompt, demonstration, stage_prompt
 from interp.methods.stages import BANKS, SELF_RAG, UNAIDED, Stage, last_stage
 from interp.model.names import model_id
 from interp.prompts.templates import PromptText
@@ -24,7 +24,8 @@ from interp.settings import OPTIONS
 from interp.studies.grid import Cell
 
 COUNTS = ["prompts", "probes", "training_passes", "prompt_tokens", "new_tokens"]
-_MEASURED, _CHARACTERS_IN_A_TOKEN = 50, 4
+_MEASURED = 50
+_CHARACTERS_IN_A_TOKEN = 4
 
 
 def count_work(cells: Sequence[Cell]) -> pd.DataFrame:
@@ -34,7 +35,8 @@ def count_work(cells: Sequence[Cell]) -> pd.DataFrame:
     rows = []
     with progress.task("Counting", len(cells)) as advance:
         for cell in cells:
-            totals, problem = Counter[str](), None
+            totals = Counter[str]()
+            problem = None
             found = tokenizer(model_id(cell.settings.model))
             try:
                 with progress.showing(False):
@@ -51,10 +53,10 @@ def count_work(cells: Sequence[Cell]) -> pd.DataFrame:
 
 
 def _tokenizer(name: str) -> Any:
-    from interp.model.loading import load_card
+    from interp.model.loading import load_metadata
 
     with suppress(InterpError):
-        return load_card(name, None, None).tokenizer
+        return load_metadata(name, None, None).tokenizer
     return None
 
 
@@ -63,7 +65,7 @@ def _passes(cell: Cell) -> Iterator[tuple[Plan, Stage, list[Context], str]]:
         return ((plan, part, plan.contexts, "prompts") for part in (*stage.reads, stage))
 
     if cell.training:
-        plan, _ = plan_lessons(cell.training.dataset, cell.training)
+        plan, _ = plan_training(cell.training.dataset, cell.training)
         if teacher := last_stage(cell.training.method[0]).answer_seen():
             yield from generated(plan, teacher)
         yield plan, plan.stages[0], plan.contexts, "training_passes"
@@ -79,7 +81,8 @@ def _passes(cell: Cell) -> Iterator[tuple[Plan, Stage, list[Context], str]]:
 def _count(
     plan: Plan, stage: Stage, contexts: list[Context], kind: str, tokenizer: Any, seen: set[str], cell: Cell
 ) -> dict[str, int]:
-    settings, texts = plan.settings, []
+    settings = plan.settings
+    texts = []
     model = [model_id(settings.model), settings.dtype, settings.quantize, settings.chat_template]
     same = [*model, str(settings.interventions), settings.repetition_penalty, plan.new_tokens(stage), kind, stage.name]
     same += [stage.uses_adapter and str(cell), settings.adapter if stage.uses_adapter else None]
@@ -108,7 +111,7 @@ def _texts(plan: Plan, stage: Stage, context: Context) -> list[PromptText]:
         return [self_rag.answer_prompt(context.question, passage) for passage in context.passages or [None]]
     earlier = dict.fromkeys(("knowledge", "internal", "external"), "")
     if stage.sees_answer:
-        lesson = Seed(context.example_id, context.question, context.gold or "", context.passages)
+        lesson = AnsweredQuestion(context.example_id, context.question, context.gold or "", context.passages)
         return [answer_seen_prompt(plan.templates, stage, lesson, earlier)]
     seeds = plan.seeds.questions if plan.seeds else []
     shown = [demonstration(plan.templates, BANKS[stage.bank], seed, earlier, "") for seed in seeds if stage.bank]

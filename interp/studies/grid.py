@@ -13,9 +13,8 @@ from interp.errors import InterpError, first_line, unknown_name
 from interp.files import digest
 from interp.methods.stages import last_stage
 from interp.model.names import model_id
-from interp.report.exhibits import SETS
-from interp.report.pairs import CHANGE, ESTIMATE
-from interp.report.study import UNTRAINED
+from interp.results.pairs import CHANGE, ESTIMATE
+from interp.results.study import UNTRAINED
 from interp.settings import (
     DEFAULT_MODEL,
     OPTIONS,
@@ -26,11 +25,13 @@ from interp.settings import (
     Settings,
     settings_in,
 )
+from interp.views.studies import SETS
 
 _TOP = ("title", "figures", "models", "settings", "training", "grid")
 _OF_A_RUN = (*settings_in((*RESPONSE_GROUPS, *PROBE_GROUPS)), "work", "form", "trained_on")
 _HOW_IT_RUNS = ("device", "backend", "workers", "ray_address", "batch_size", "concurrency", "timeout")
-_WORK, _FORMS = ("eval", "probe"), ("base", "instruct", "chat")
+_WORK = ("eval", "probe")
+_FORMS = ("base", "instruct", "chat")
 _PATHS = ("dataset", "corpus", "retriever", "templates", "seed_dataset", "banks", "adapter")
 _COLUMNS = (
     *_OF_A_RUN,
@@ -78,7 +79,8 @@ class Design:
 
 def deciding(settings: Settings) -> dict[str, Any]:
     """The settings that differ from their defaults, but for those of where and how fast it runs."""
-    defaults, values = Settings().as_json(), settings.as_json()
+    defaults = Settings().as_json()
+    values = settings.as_json()
     return {name: values[name] for name in OPTIONS if values[name] != defaults[name] and name not in _HOW_IT_RUNS}
 
 
@@ -115,7 +117,8 @@ def _design(file: dict[str, Any], path: Path, overrides: dict[str, Any]) -> Desi
     cells: dict[str, Cell] = {}
     for number, grid in enumerate(_list(file.get("grid", [{}]), "[[grid]]"), 1):
         own = dict(_table(grid, f"[[grid]] {number}", (*_OF_A_RUN, "name", "each")))
-        name, axes = str(own.pop("name", number)), _table(own.pop("each", {}), "each")
+        name = str(own.pop("name", number))
+        axes = _table(own.pop("each", {}), "each")
         for pair, (labels, values) in product(pairs, list(_combinations(axes))):
             # What an axis sets stays, or its labels would lie. The label of a data set follows the data.
             fixed = values.keys() - (axes.keys() & {"dataset"})
@@ -161,7 +164,9 @@ def _combinations(axes: Mapping[str, Any]) -> Iterator[tuple[dict[str, Any], dic
 def _cell(
     labels: dict[str, Any], pair: Mapping[str, Any], alike: set[str], given: dict[str, Any], training: Mapping[str, Any]
 ) -> Cell:
-    work, form, trained_on = given.pop("work", "eval"), given.pop("form", None), given.pop("trained_on", UNTRAINED)
+    work = given.pop("work", "eval")
+    form = given.pop("form", None)
+    trained_on = given.pop("trained_on", UNTRAINED)
     work = work if isinstance(work, list) else [work]
     for kind, values, known in (("work", work or [""], _WORK), ("form", [form] * bool(form), _FORMS)):
         for value in values:

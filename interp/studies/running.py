@@ -8,19 +8,20 @@ from typing import Any
 
 from interp import progress
 from interp.data.named import locate
+from interp.engine.runner import run_experiment
+from interp.engine.training import run_training
+from interp.engine.workspace import sharing_completions
 from interp.errors import InterpError, unknown_name
-from interp.experiment.runner import run_experiment
-from interp.experiment.training import run_training
-from interp.experiment.workspace import sharing_completions
 from interp.files import digest
 from interp.model.names import model_id
-from interp.report.run import PAGE, Run
-from interp.report.study import FIGURES, Study
+from interp.results.run import PAGE, Run
+from interp.results.study import FIGURES, Study
 from interp.runs.manifests import read_manifest, write_manifest
 from interp.settings import Settings
 from interp.studies.grid import Cell, Design, deciding
 
-_RUNS, _ADAPTERS = "runs", "adapters"
+_RUNS = "runs"
+_ADAPTERS = "adapters"
 Entry = dict[str, Any]  # a cell's, in the manifest
 
 
@@ -35,7 +36,8 @@ def chosen_cells(design: Design, grids: Sequence[str]) -> list[Cell]:
 def run_design(design: Design, grids: Sequence[str], out: Path) -> Study:
     from interp.model.loading import keeping_the_latest
 
-    cells, done = chosen_cells(design, grids), _still_valid(design, out)
+    cells = chosen_cells(design, grids)
+    done = _still_valid(design, out)
     for name in {settings.dataset for cell in cells for settings in (cell.settings, cell.training) if settings}:
         locate(name)  # now, and not after hours of other runs
 

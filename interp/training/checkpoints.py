@@ -7,7 +7,7 @@ from typing import Any
 from transformers import TrainerCallback
 
 from interp.files import sync, write_text
-from interp.training.team import Team
+from interp.training.processes import ProcessGroup
 
 _WHOLE = "whole"
 
@@ -20,12 +20,12 @@ def latest(folder: Path) -> Path | None:
 class MarkingWhole(TrainerCallback):  # type: ignore[misc]
     """The Trainer writes a checkpoint file by file, and would take half of one for the latest."""
 
-    def __init__(self, team: Team) -> None:
-        self._team = team
+    def __init__(self, processes: ProcessGroup) -> None:
+        self._processes = processes
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._team.wait()
-        if not self._team.leads:
+        self._processes.wait()
+        if not self._processes.leads:
             return
         newest = Path(args.output_dir, f"checkpoint-{state.global_step}")
         sync(newest)

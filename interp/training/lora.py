@@ -18,13 +18,13 @@ from interp import progress
 from interp.errors import InterpError, first_line
 from interp.files import UNFINISHED, storage_error, sync
 from interp.model.adapting import adaptable
-from interp.model.borrowing import evaluating
 from interp.model.hardware import is_out_of_memory, memory_guard
 from interp.model.loaded import Model
+from interp.model.network import evaluating
 from interp.runs.adapter import CHECKPOINTS, CONFIG, WEIGHTS
 from interp.training import checkpoints
 from interp.training.loss import collate, completion_loss, example_loss
-from interp.training.team import PATIENCE, Team
+from interp.training.processes import PATIENCE, ProcessGroup
 
 Example = Mapping[str, Any]  # a row of examples.parquet
 
@@ -34,9 +34,12 @@ _CHECKPOINTS_IN_A_TRAINING = 20
 class Lora:
     """A new adapter on a model, which itself stays as it is. `recipe` is the manifest's."""
 
-    def __init__(self, model: Model, recipe: Mapping[str, Any], folder: Path, team: Team) -> None:
-        self._recipe, self._folder, self._team = recipe, folder, team
-        network, blocks = adaptable(model), model.backend.family.blocks
+    def __init__(self, model: Model, recipe: Mapping[str, Any], folder: Path, processes: ProcessGroup) -> None:
+        self._recipe = recipe
+        self._folder = folder
+        self._processes = processes
+        network = adaptable(model)
+        blocks = model.backend.family.blocks
         linear = {
             name: isinstance(module, Conv1D)
             for name, module in network.get_submodule(blocks).named_modules(prefix=blocks)
@@ -50,7 +53,7 @@ class Lora:
             target_modules=sorted(linear),
             fan_in_fan_out=any(linear.values()),
         )
-        if team.settings.recompute_activations:
+        if processes.settings.recompute_activations:
             enable = getattr(network, "activation_checkpointing_enable", None) or network.gradient_checkpointing_enable
             enable({"use_reentrant": False})
         transformers.set_seed(recipe["seed"] % 2**32)
@@ -71,7 +74,7 @@ class Lora:
                 collate,
                 list(examples),
                 compute_loss_func=completion_loss,
-                callbacks=[checkpoints.MarkingWhole(self._team), counter],
+                callbacks=[checkpoints.MarkingWhole(self._processes), counter],
             )
             trainer.remove_callback(transformers.PrinterCallback)
             try:
@@ -112,11 +115,12 @@ class Lora:
             shutil.rmtree(draft, ignore_errors=True)
 
     def _arguments(self) -> Any:
-        recipe, device = self._recipe, self._network.device
+        recipe = self._recipe
+        device = self._network.device
         arguments = transformers.TrainingArguments(
             output_dir=str(self._folder / CHECKPOINTS),
             per_device_train_batch_size=1,
-            gradient_accumulation_steps=recipe["train_batch_size"] // self._team.size,
+            gradient_accumulation_steps=recipe["train_batch_size"] // self._processes.size,
             num_train_epochs=recipe["epochs"],
             learning_rate=recipe["learning_rate"],
             lr_scheduler_type="cosine",
@@ -145,7 +149,8 @@ class _Counter(transformers.TrainerCallback):  # type: ignore[misc]
     """Progress in interp's manner, from the step where the Trainer takes up its work."""
 
     def __init__(self) -> None:
-        self.began, self._open = False, ExitStack()
+        self.began = False
+        self._open = ExitStack()
         self.close = self._open.close
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:

@@ -27,7 +27,8 @@ def collate(examples: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 def completion_loss(outputs: Any, labels: Tensor, num_items_in_batch: Tensor | None = None) -> Tensor:
     """This example's part of the mean cross-entropy, in nats, over all completion tokens of an optimiser step."""
-    logits, wanted = outputs.logits[0].float(), labels[0, 1:]
+    logits = outputs.logits[0].float()
+    wanted = labels[0, 1:]
     total = cross_entropy(logits, wanted.to(logits.device), reduction="sum").to(labels.device)
     if not total.isfinite():
         raise InterpError(

@@ -11,10 +11,10 @@ from markdown_it import MarkdownIt
 from scipy import stats
 
 import interp
-from interp.report.exhibits.estimates import exhibit as exhibit_of
-from interp.report.exhibits.estimates import marked
-from interp.report.exhibits.typesetting import as_csv, as_latex, as_markdown
-from interp.report.sheets import Sheet
+from interp.views.studies.estimates import exhibit as exhibit_of
+from interp.views.studies.estimates import marked
+from interp.views.tables.probes import TextTable
+from interp.views.tables.typesetting import as_csv, as_latex, as_markdown
 from tests import tiny
 from tests.browser import HOSTILE, chromium, opened
 
@@ -167,12 +167,12 @@ def test_a_spreadsheet_runs_no_text(text):
     "text", [HOSTILE, "a|b", "*a* _b_ `c` ~~d~~", "![x](y) [z]: w", "\\", "&amp; $1$ # 1.5 [1, 2]"]
 )
 def test_markdown_shows_text_as_it_is(text):
-    tokens = MarkdownIt("js-default", {"html": True}).parse(as_markdown(Sheet("T", "N", ["a", "b"], [[text, "1"]])))
+    tokens = MarkdownIt("js-default", {"html": True}).parse(as_markdown(TextTable("T", "N", ["a", "b"], [[text, "1"]])))
     cell = [token for token in tokens if token.type == "inline"][-2]
     assert [(child.type, child.content) for child in cell.children] == [("text", text)]
 
 
 def test_latex_shows_text_as_it_is():
-    written = as_latex(Sheet("50%", "a\n\nb", ["x"], [[r"[1] \input{/a} & $_#~^"]]))
+    written = as_latex(TextTable("50%", "a\n\nb", ["x"], [[r"[1] \input{/a} & $_#~^"]]))
     assert r"\caption{50\%. a b}" in written
     assert r"{[}1{]} \textbackslash{}input\{/a\} \& \$\_\#\textasciitilde{}\textasciicircum{} \\" in written

@@ -11,8 +11,8 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from interp.errors import InterpError, missing_extra
-from interp.model.borrowing import evaluating, hooks_on
 from interp.model.families import family_of
+from interp.model.network import evaluating, hooks_on
 from interp.model.recording import Capture, Recorder
 from interp.prompts.tokens import Prompt
 

@@ -10,7 +10,7 @@ from nnsight import TransformersModel
 from torch import Tensor
 
 from interp.model.backends import Backend
-from interp.model.borrowing import attending_with, evaluating, hooks_on, replaced_forward, twin
+from interp.model.network import attending_with, evaluating, hooks_on, replaced_forward, twin
 from interp.model.recording import Recorder, first_of
 
 
@@ -19,7 +19,8 @@ class NNsight(Backend):
 
     def __init__(self, network: Any, envoy: Any) -> None:
         super().__init__(network)
-        self.envoy, self.tokenizer = envoy, getattr(envoy, "tokenizer", None)
+        self.envoy = envoy
+        self.tokenizer = getattr(envoy, "tokenizer", None)
         self.is_the_users = network is envoy._module
 
     def changes(self) -> list[str]:
@@ -40,8 +41,10 @@ class NNsight(Backend):
             yield
 
     def run(self, ids: Tensor, recorder: Recorder) -> Tensor:
-        family, traced = self.family, self.envoy._module
-        parallel, results = family.is_parallel(traced.config), []
+        family = self.family
+        traced = self.envoy._module
+        parallel = family.is_parallel(traced.config)
+        results = []
         with evaluating(traced), attending_with(traced, "eager"):  # noqa: SIM117 (nnsight reads the inner block's source)
             with self.envoy.trace(input_ids=ids, use_cache=False, logits_to_keep=recorder.count):
                 for layer, block in enumerate(self.envoy.get(family.blocks)):

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from interp.model.attention import READABLE, Reading
 from interp.model.backends import TRANSFORMERS, Backend
-from interp.model.borrowing import attending_with, cache_argument, evaluating, hooks_on
 from interp.model.cpu import faster_products
+from interp.model.network import attending_with, cache_argument, evaluating, hooks_on
 from interp.model.prefix import cache_after
 from interp.model.recording import Capture, Recorder, recording
 from interp.prompts.tokens import Prompt
@@ -27,7 +27,8 @@ class TorchHooks(Backend):
         positions = torch.arange(ids.shape[1], device=ids.device)
         options: dict[str, Any] = {}
         if self.family.has_attention_interface:
-            implementation, branches = READABLE, torch.zeros_like(positions)
+            implementation = READABLE
+            branches = torch.zeros_like(positions)
             options["reading"] = Reading(
                 positions, branches, recorder.count, recorder.keep_attention, blocked=prompt.blocked
             )
@@ -39,7 +40,8 @@ class TorchHooks(Backend):
 
     def capture_in_steps(self, prompt: Prompt, targets: Sequence[Sequence[int]]) -> list[Capture]:
         """For a family that has only eager attention: through its cache, so that no whole matrix is built."""
-        network, captures = self.network, []
+        network = self.network
+        captures = []
         with evaluating(network), attending_with(network, "eager"), faster_products(network):
             cache = cache_after(network, prompt.ids[:-1])
             for target in targets:

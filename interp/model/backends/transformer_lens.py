@@ -9,7 +9,7 @@ from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 
 from interp.model.backends import Backend
-from interp.model.borrowing import evaluating, hooks_on, twin
+from interp.model.network import evaluating, hooks_on, twin
 from interp.model.recording import Recorder
 
 _INSTALLER = "transformer_lens.model_bridge.sources.transformers.helpers._ensure_torchvision"
@@ -20,7 +20,8 @@ class TransformerLens(Backend):
 
     def __init__(self, network: Any, bridge: Any) -> None:
         super().__init__(network)
-        self.bridge, self.tokenizer = bridge, bridge.tokenizer
+        self.bridge = bridge
+        self.tokenizer = bridge.tokenizer
         self.is_the_users = network is bridge.original_model
 
     def changes(self) -> list[str]:

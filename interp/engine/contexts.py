@@ -1,0 +1,25 @@
+"""Storing a plan's contexts, which must agree with those that the folder already holds."""
+
+from interp.engine.manifest import another_run
+from interp.engine.plan import Plan
+from interp.runs.folder import Row, RunFolder
+
+_COMPARED = ("question", "answers", "gold", "substitute", "passages")
+
+
+def missing_context_rows(plan: Plan, folder: RunFolder) -> dict[str, list[Row]]:
+    """The rows to add, by table. Another version of interp may choose other edits from the same settings."""
+    table = folder.read("contexts", ["example_id", "condition", *_COMPARED])
+    stored = {(row["example_id"], row["condition"]): row for row in table.to_pylist()}
+    skipped = folder.keys("skipped", ["example_id", "condition", "method"])
+    ineligible = {(example_id, condition) for example_id, condition, method in skipped if method is None}
+    missing: dict[str, list[Row]] = {"contexts": [], "skipped": []}
+    for table_name, planned in (("contexts", plan.contexts), ("skipped", plan.ineligible)):
+        for item in planned:
+            key = (item.example_id, item.condition)
+            row = item.row()
+            if key not in stored and key not in ineligible:
+                missing[table_name].append(row)
+            elif any(stored.get(key, {}).get(column) != row.get(column) for column in _COMPARED):
+                raise another_run(folder.path, f"other passages or another substitute for example {item.example_id}")
+    return missing

@@ -1,0 +1,117 @@
+"""Running Self-RAG: decide whether to retrieve, answer once for each passage, and keep the best answer."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from interp import progress
+from interp.conditions.context import Context
+from interp.data.records import Passage
+from interp.engine.workspace import Workspace
+from interp.generation import Decoding
+from interp.methods import self_rag
+from interp.methods.stages import Stage
+from interp.prompts.templates import PromptText
+from interp.prompts.tokens import PromptEncoder
+
+Output = dict[str, Any] | str  # a row's fields, or why its prompt is too long
+
+
+def reflect(workspace: Workspace, stage: Stage, contexts: Sequence[Context]) -> Iterator[tuple[int, Output]]:
+    """Each context's index with its chosen answer. Every answer goes to `critiques`."""
+    if not contexts:
+        return
+    reflector = _Reflector(workspace, stage)
+    size = workspace.settings.batch_size
+    stored = workspace.folder.keys("critiques", ["example_id", "condition"])
+    with progress.task(stage.method, len(contexts)) as advance:
+        for first in range(0, len(contexts), size):
+            some = contexts[first : first + size]
+            for index, rows in enumerate(reflector.critiques(some), first):
+                if isinstance(rows, str):
+                    yield index, rows
+                    continue
+                if (contexts[index].example_id, contexts[index].condition) not in stored:
+                    workspace.writer.hold("critiques", rows)
+                yield index, next(row for row in rows if row["chosen"])
+            workspace.writer.flush()
+            advance(len(some))
+
+
+class _Reflector:
+    def __init__(self, workspace: Workspace, stage: Stage) -> None:
+        self._workspace = workspace
+        metadata = workspace.metadata
+        ids = self_rag.reflection_ids(metadata.id, metadata.tokenizer)
+        self._names = dict(zip(ids, self_rag.TOKENS, strict=True))
+        self._decoding = replace(workspace.decoding(stage), watched=ids)
+        # Only special tokens can be kept out of users' text, and a checkpoint need not have marked these so.
+        self._tokenizer = copy.deepcopy(metadata.tokenizer)
+        present = [token for token in self_rag.UNREAD_TOKENS if token in self._tokenizer.get_vocab()]
+        self._tokenizer.add_tokens([*self_rag.TOKENS, *present], special_tokens=True)
+        self._encoder = PromptEncoder(self._tokenizer, chat_template=False)
+
+    def critiques(self, contexts: Sequence[Context]) -> Iterator[list[dict[str, Any]] | str]:
+        asking = self._asking([context.question for context in contexts])
+        offered = [self._offered(context, asking.get(context.question)) for context in contexts]
+        # A passage that no edit has touched is answered once for all conditions.
+        pairs = [(c.question, passage) for c, some in zip(contexts, offered, strict=True) for passage in some.values()]
+        unique = list(dict.fromkeys(pairs))
+        texts = [self_rag.answer_prompt(*pair) for pair in unique]
+        outputs = dict(zip(unique, self._complete(texts, self._decoding), strict=True))
+        for context, some in zip(contexts, offered, strict=True):
+            answers = {place: outputs[context.question, passage] for place, passage in some.items()}
+            too_long = next((answer for answer in answers.values() if isinstance(answer, str)), None)
+            yield too_long or self._rows(context, asking.get(context.question), answers)
+
+    def _asking(self, questions: list[str]) -> dict[str, float]:
+        """p([Retrieval]) against p([No Retrieval]), where that decides."""
+        if self._workspace.settings.retrieve != "adaptive":
+            return {}
+        unique = list(dict.fromkeys(questions))
+        outputs = self._complete(list(map(self_rag.decision_prompt, unique)), replace(self._decoding, max_new_tokens=1))
+        return {
+            question: self._steps(output)[0].worth(self_rag.RETRIEVAL)
+            for question, output in zip(unique, outputs, strict=True)
+            if not isinstance(output, str)
+        }
+
+    def _offered(self, context: Context, asking: float | None) -> dict[int | None, Passage | None]:
+        settings = self._workspace.settings
+        if context.passages and (settings.retrieve == "always" or (asking or 0) > settings.retrieve_threshold):
+            return {place: replace(passage, role="") for place, passage in enumerate(context.passages)}
+        return {None: None}
+
+    def _rows(self, context: Context, asking: float | None, answers: dict[int | None, Any]) -> list[dict[str, Any]]:
+        rows = [
+            {
+                "example_id": context.example_id,
+                "condition": context.condition,
+                "passage": place,
+                "prompt_ids": answer["prompt_ids"],
+                "text": self._text(answer["ids"]),
+                "finish_reason": answer["finish_reason"],
+                "retrieval": asking,
+                **({} if place is None else self_rag.critique(self._steps(answer))),
+            }
+            for place, answer in answers.items()
+        ]
+        best = max(rows, key=lambda row: row.get("score", 0))
+        return [row | {"chosen": row is best} for row in rows]
+
+    def _complete(self, texts: list[PromptText], decoding: Decoding) -> list[Output]:
+        outputs: dict[int, Output] = {}
+        for arrived in self._workspace.complete(texts, decoding, self._encoder):
+            outputs |= arrived
+        return [outputs[index] for index in range(len(texts))]
+
+    def _steps(self, output: dict[str, Any]) -> list[self_rag.Step]:
+        return [
+            self_rag.Step(self._names.get(id_), dict(zip(self_rag.TOKENS, logits, strict=True)))
+            for id_, logits in zip(output["ids"], output["watched_logits"], strict=True)
+        ]
+
+    def _text(self, ids: Sequence[int]) -> str:
+        spoken = [id_ for id_ in ids if id_ not in self._decoding.end_ids]
+        return self._tokenizer.decode(spoken, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()

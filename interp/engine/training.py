@@ -1,0 +1,198 @@
+"""One training from start to end: the examples, then the adapter."""
+
+import math
+import shutil
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import closing, suppress
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from interp import progress
+from interp.engine.manifest import merged_model
+from interp.engine.plan import Plan
+from interp.engine.training_examples import lessons, plan_training
+from interp.engine.workspace import Workspace
+from interp.errors import InterpError, missing_extra
+from interp.files import atomic, digest, file_digest
+from interp.results.pairs import summary
+from interp.results.run import Run
+from interp.runs.adapter import CHECKPOINTS, EXAMPLES, WEIGHTS, Adapter
+from interp.runs.fitted import RUN, question_key, require_own_folder
+from interp.runs.folder import RunFolder
+from interp.runs.manifests import Manifest, read_manifest, write_manifest
+from interp.runs.schemas import TRAINING_EXAMPLES
+from interp.settings import Settings, flag
+
+if TYPE_CHECKING:
+    from interp.model.loaded import Model
+    from interp.training.lora import Lora
+    from interp.training.processes import ProcessGroup
+
+_RECIPE = ("lora_rank", "lora_alpha", "lora_dropout", "epochs", "learning_rate", "warmup", "seed")
+_STEPS_IN_AN_EPOCH = 100
+_LARGEST_USUAL_BATCH = 32
+
+
+def run_training(
+    settings: Settings,
+    out: Path,
+    *,
+    source: Any = None,
+    model: Any = None,
+    tokenizer: Any = None,
+    on_start: Callable[[Run], None] | None = None,
+) -> Adapter | None:
+    """None with --prepare-only, and in all but the first of several processes."""
+    with missing_extra("train", "Training"):
+        from interp.training.lora import Lora
+        from interp.training.processes import ProcessGroup
+
+    model = settings.model if model is None else model
+    with closing(ProcessGroup(settings)) as processes:
+        if not processes.leads:
+            with progress.showing(False):
+                _follow(processes, out, model, tokenizer)
+            return None
+        require_own_folder(out, "adapter", (EXAMPLES,))
+        plan, held_out = plan_training(settings.dataset if source is None else source, processes.settings)
+        existed = out.exists()
+        try:
+            with RunFolder(out / RUN).writing() as writer:
+                workspace = Workspace(plan, writer, model, tokenizer)
+                manifest, rows, loaded = _prepare(workspace, held_out, processes, on_start)
+                processes.wait()
+                if "result" not in manifest and not settings.prepare_only:
+                    loaded = loaded or _load(processes, manifest, model, tokenizer)
+                    entry = merged_model(out, manifest["model"], loaded.describe())
+                    lora = Lora(loaded, manifest["training"]["recipe"], out, processes)
+                    write_manifest(out, "adapter", manifest | {"model": entry, "result": _train(lora, rows, out)})
+                if settings.prepare_only:
+                    return None
+                shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
+        finally:
+            if not existed:
+                with suppress(OSError):  # a training that never began leaves nothing behind
+                    out.rmdir()
+    return Adapter(out)
+
+
+def _prepare(
+    workspace: Workspace, held_out: set[str], processes: "ProcessGroup", on_start: Callable[[Run], None] | None
+) -> tuple[Manifest, list[dict[str, Any]], "Model | None"]:
+    """The manifest and the examples, both stored; and the model, if this process has loaded it."""
+    from interp.training import checkpoints
+
+    plan = workspace.plan
+    out = workspace.folder.path.parent
+    stored = read_manifest(out, "adapter")
+    begun = stored if stored and ("result" in stored or checkpoints.latest(out / CHECKPOINTS)) else None
+    training: dict[str, Any] = {
+        "method": plan.settings.method[0],
+        "conditions": [condition.name for condition in plan.conditions],
+        "sample": digest([[example.id for example in plan.sample], sorted(held_out)]),
+        "recipe": {name: getattr(plan.settings, name) for name in _RECIPE},
+    }
+    _require_same_training(out, begun, training)
+    with workspace.closing:
+        workspace.begin(probes=False)
+        if on_start:
+            on_start(Run(workspace.folder.path, plan.selection()))
+        rows = lessons(workspace, held_out)
+        loaded = workspace.local_model
+    training |= _schedule(plan, rows, training["recipe"], processes.size)
+    if begun and "result" in begun and plan.settings.train_batch_size is None:
+        training["recipe"] = begun["training"]["recipe"]  # finished, by however many processes
+    _require_same_training(out, begun, training)
+    if begun:
+        return begun, rows, loaded
+    run = workspace.folder.manifest() or {}
+    manifest: Manifest = {key: run[key] for key in ("settings", "data", "model", "templates", "seeds") if key in run}
+    packages = run["packages"] | {name: metadata.version(name) for name in ("peft", "accelerate")}
+    manifest |= {"packages": packages, "training": training}
+    with atomic(out / EXAMPLES) as draft:
+        pq.write_table(pa.Table.from_pylist(rows, TRAINING_EXAMPLES), draft, compression="zstd")
+    write_manifest(out, "adapter", manifest)
+    return manifest, rows, loaded
+
+
+def _schedule(plan: Plan, rows: list[dict[str, Any]], recipe: dict[str, Any], processes: int) -> dict[str, Any]:
+    trained = [row for row in rows if row["split"] == "train"]
+    usual = min(max(len(trained) // _STEPS_IN_AN_EPOCH, 1), _LARGEST_USUAL_BATCH)
+    batch = plan.settings.train_batch_size or math.ceil(usual / processes) * processes
+    if batch % processes:
+        raise InterpError(f"--train-batch-size must be a multiple of the {processes} processes.")
+    steps = recipe["epochs"] * math.ceil(len(trained) / batch)
+    questions = {question_key(plan.by_key[row["example_id"], row["condition"]].question) for row in trained}
+    return {
+        "recipe": recipe | {"train_batch_size": batch, "steps": steps, "processes": processes},
+        "examples": len(trained),
+        "examples_sha256": digest(rows),
+        "questions": sorted(questions),
+    }
+
+
+def _require_same_training(out: Path, begun: Manifest | None, now: dict[str, Any]) -> None:
+    """Until the first checkpoint anything may change, since the completions do not depend on the recipe."""
+    if not begun:
+        return
+    before = begun["training"]
+    differences = [
+        f"{before['recipe'][name]} processes" if name == "processes" else f"{flag(name)} {before['recipe'][name]}"
+        for name, value in now["recipe"].items()
+        if name != "steps" and before["recipe"][name] != value and not (name == "processes" and "result" in begun)
+    ]
+    described = {
+        "method": f"--method {before['method']}",
+        "conditions": f"--condition {','.join(before['conditions'])}",
+        "sample": "other questions",
+        "examples_sha256": "other examples",
+    }
+    differences += [text for key, text in described.items() if now.get(key, before[key]) != before[key]]
+    if differences:
+        raise InterpError(
+            f"{out} holds an adapter trained with {differences[0]}. Repeat its settings, or give another --out. "
+            f"Copy {out / RUN} into that folder to keep the completions."
+        )
+
+
+def _load(processes: "ProcessGroup", manifest: Manifest, model: Any, tokenizer: Any) -> "Model":
+    from interp.model.loading import load_as_set
+
+    stored = manifest["model"]
+    settings = Settings.of(processes.settings.as_json() | {"dtype": stored["dtype"] or processes.settings.dtype})
+    return load_as_set(model, tokenizer, settings, stored["revision"])
+
+
+def _follow(processes: "ProcessGroup", out: Path, model: Any, tokenizer: Any) -> None:
+    from interp.training.lora import Lora
+
+    processes.wait()
+    manifest = read_manifest(out, "adapter")
+    if manifest is None:
+        raise InterpError(f"{out} cannot be read by every process. Give an --out that all machines share.")
+    if "result" not in manifest and not processes.settings.prepare_only:
+        rows = pq.read_table(out / EXAMPLES).to_pylist()
+        lora = Lora(_load(processes, manifest, model, tokenizer), manifest["training"]["recipe"], out, processes)
+        lora.fit([row for row in rows if row["split"] == "train"])
+
+
+def _train(lora: "Lora", rows: list[dict[str, Any]], out: Path) -> dict[str, Any]:
+    """The manifest's `result`."""
+    losses = lora.fit([row for row in rows if row["split"] == "train"])
+    lora.save()
+    result: dict[str, Any] = {"weights_sha256": file_digest(out / WEIGHTS), "held_out_loss": None, "losses": losses}
+    if held_out := [row for row in rows if row["split"] == "held-out"]:
+        by_question = defaultdict(list)
+        with progress.task("Held-out loss", len(held_out)) as advance:
+            for row in held_out:
+                by_question[row["example_id"]].append(lora.losses(row))
+                advance(1)
+        before, after = np.array([np.mean(pairs, 0) for pairs in by_question.values()]).T
+        result["held_out_loss"] = {k: None if v != v else v for k, v in summary(after, before, "t").items()}
+    return result

@@ -1,1 +1,0 @@
-"""Planning the missing work, running it, and handing its rows to the run folder."""

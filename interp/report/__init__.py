@@ -1,1 +1,0 @@
-"""Tables, figures and the page, from a run folder alone."""

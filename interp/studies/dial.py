@@ -1,0 +1,46 @@
+"""Evaluating under each of several factors on the same FFNs or heads."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from interp import progress
+from interp.engine.runner import run_experiment
+from interp.errors import InterpError
+from interp.interventions import Interventions, spell
+from interp.results.run import Run
+from interp.settings import Settings
+
+
+def dial_settings(settings: Settings, ffn: Any, head: Any, factors: str | Iterable[Any]) -> dict[str, Settings]:
+    """The settings of each run, by the name of its folder."""
+    if ffn is None and head is None:
+        raise InterpError("Say what the dial scales: --ffn LAYERS, such as 24-29, or --head LAYERS.HEADS.")
+    if settings.interventions:
+        raise InterpError("The dial sets the interventions itself. Leave out the others.")
+    by_factor = {}
+    for factor in factors.split(",") if isinstance(factors, str) else factors:
+        turned = Interventions.of({"scale_ffn": _each(ffn, factor), "scale_head": _each(head, factor)})
+        by_factor[float(factor)] = replace(settings, **turned.as_settings())
+    if len(by_factor) < 2:
+        raise InterpError("--factors needs two numbers or more, such as 0,0.5,1.")
+    return {f"factor-{factor!r}".removesuffix(".0"): by_factor[factor] for factor in sorted(by_factor)}
+
+
+def _each(parts: Any, factor: Any) -> list[str]:
+    listed = [] if parts is None else parts if isinstance(parts, list) else [parts]
+    return [f"{part}={factor}" for given in listed for part in spell(given).split(",")]
+
+
+def run_dial(turns: dict[str, Settings], out: Path | None, **inputs: Any) -> list[Run]:
+    """Without `out`, each run takes its usual folder."""
+    from interp.model.loading import keeping_the_latest
+
+    runs = []
+    with keeping_the_latest():
+        for name, settings in turns.items():
+            progress.say(str(settings.interventions))
+            runs.append(run_experiment(settings, out and out / name, responses=True, **inputs))
+            runs[-1].write_report()
+    return runs

@@ -1,0 +1,1 @@
+"""Figures, text tables, the terminal and the page, all drawn from DataFrames."""

@@ -1,0 +1,91 @@
+"""A run's results in plain sentences, computed from its tables."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from interp.metrics.statistics import SIGNIFICANCE
+from interp.views.formatting import interval
+
+if TYPE_CHECKING:
+    from interp.results.run import Run
+
+Sentences = Iterator[tuple[Mapping[str, Any], str]]
+
+
+def findings(run: "Run") -> dict[str, str]:
+    """A paragraph for each method and condition, under its name."""
+    found = [*_answers(run), *_probes(run), *_layers(run), *_causes(run)]
+    several = len({row["method"] for row, _ in found}) > 1
+    targets = {row["target"] for row, _ in found if "target" in row}
+    paragraphs: dict[str, list[str]] = {}
+    for row, sentence in found:
+        name = f"{row['method']}, " * several + row["condition"]
+        prefix = f"Target {row['target']}: " if "target" in row and targets != {"gold"} else ""
+        paragraphs.setdefault(name, []).append(prefix + sentence)
+    return {name: " ".join(sentences) for name, sentences in paragraphs.items()}
+
+
+def _rows(table: pd.DataFrame, **wanted: str) -> list[dict[str, Any]]:
+    return [row for row in table.to_dict("records") if all(row[key] == value for key, value in wanted.items())]
+
+
+def _estimate(row: Mapping[str, Any], digits: int, scale: float = 1) -> str:
+    return interval(row["mean"] * scale, row["low"] * scale, row["high"] * scale, digits)
+
+
+def _percent(row: Mapping[str, Any]) -> str:
+    centre, _, ends = _estimate(row, 1, 100).partition(" ")
+    return f"{centre}% {ends}".strip()
+
+
+def _questions(n: int) -> str:
+    return f"{n:,} question" + "s" * (n != 1)
+
+
+def _verdict(row: Mapping[str, Any]) -> str:
+    if pd.isna(row["p"]):
+        return ""
+    return f"; the difference is {'' if row['p'] < SIGNIFICANCE[row['test']] else 'not '}significant"
+
+
+def _answers(run: "Run") -> Sentences:
+    for row in _rows(run.accuracy(), measure="strict_accuracy"):
+        sentence = f"The model concludes with the right answer on {_percent(row)} of {_questions(row['n'])}"
+        if pd.notna(row["baseline"]):
+            sentence += f", against {row['baseline_mean']:.1%} of the same ones under {row['baseline']}{_verdict(row)}"
+        yield row, f"{sentence}."
+    for row in _rows(run.rates(), measure="follow_rate"):
+        yield row, f"It gives the false answer on {_percent(row)}."
+
+
+def _probes(run: "Run") -> Sentences:
+    for row in _rows(run.css()):
+        size = f"{_estimate(row, 2)} nats (CSS, {_questions(row['n'])})"
+        yield row, f"Against {row['baseline']}, the target's log-probability moves by {size}."
+    margins = run.margin()
+    for row in _rows(margins[margins["target"].isin(["gold", "substitute"])].drop_duplicates(["method", "condition"])):
+        wins = round(row["gold_wins"] * row["n"])
+        labels = {key: row[key] for key in ("method", "condition")}
+        yield labels, f"The true answer is likelier than the substitute on {wins:,} of {_questions(row['n'])}."
+    for row in _rows(run.attention(), measure="passages"):
+        yield row, f"The passages get {_percent(row)} of the attention."
+
+
+def _layers(run: "Run") -> Sentences:
+    for _, rows in run.pks().dropna(subset="change").groupby(["method", "target", "condition"], sort=False):
+        peak = rows.loc[rows["change"].abs().idxmax()]
+        size = interval(peak["change"], peak["change_low"], peak["change_high"], 4, signed=True)
+        tested = f"; {rows['significant'].sum()} of {len(rows)} layers change significantly" if peak["n"] > 1 else ""
+        yield peak, f"PKS changes most at layer {peak['layer']}, by {size}{tested}."
+
+
+def _causes(run: "Run") -> Sentences:
+    for row in _rows(run.against_control(), score="css"):
+        size = f"{row['control_mean']:.2f} nats, against {row['mean']:.2f} on the same questions"
+        yield row, f"Editing something other than the answer gives a CSS of {size}{_verdict(row)}."
+    for row in _rows(run.patch_agreement().dropna(subset="mean"), component="ffn"):
+        yield row, f"Across layers, the change in PKS and patching the FFN correlate at {_estimate(row, 2)}."
+    for row in _rows(run.attribution().dropna(subset="mean"), measure="rank_agreement", by="attention"):
+        yield row, f"Attention and leave-one-out rank the passages with a correlation of {_estimate(row, 2)}."

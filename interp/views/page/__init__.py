@@ -1,0 +1,1 @@
+"""The HTML pages. Each is one file that needs no network."""

@@ -1,0 +1,126 @@
+"""From the stacked tables of a study's runs to exhibits."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from interp.metrics.statistics import SIGNIFICANCE
+from interp.results.pairs import ESTIMATE
+from interp.views.figures.chart import panels_figure
+from interp.views.figures.style import captioned
+from interp.views.formatting import MEASURES
+from interp.views.studies.exhibit import MEASURED, PUBLISHED, Exhibit
+
+if TYPE_CHECKING:
+    from interp.results.run import Run
+    from interp.results.study import Study
+
+_TESTED = ("baseline_mean", "change", "change_low", "change_high", "test", "p", "p_holm", "significant")
+_NO_LABELS = (*ESTIMATE, *_TESTED, "baseline", "adr", "adr_low", "adr_high")
+
+
+def stacked(
+    study: "Study", grids: Iterable[str], name: "str | Callable[[Run], pd.DataFrame]", work: str, **arguments: Any
+) -> pd.DataFrame:
+    """The rows of these grids, with the usual columns even where there are none."""
+    table = study.table(name, work, grid=list(grids), **arguments)
+    return table if len(table) else pd.DataFrame(columns=[*_NO_LABELS, "method", "condition", "measure", "top_k"])
+
+
+def percent(table: pd.DataFrame, *measures: str) -> pd.DataFrame:
+    """Of these measures, in this order."""
+    rows = pd.concat([table[table["measure"] == measure] for measure in measures])
+    scaled = [name for name in (*ESTIMATE[1:], *_TESTED[:4]) if name in rows]
+    return rows.assign(measure=rows["measure"].map(MEASURES), **{name: rows[name] * 100 for name in scaled})
+
+
+def centred_on(table: pd.DataFrame, column: str) -> pd.DataFrame:
+    """With `change` or `adr` as the estimate, where that is defined."""
+    rows = table.assign(mean=table[column], low=table[f"{column}_low"], high=table[f"{column}_high"])
+    return rows[rows["baseline"].notna()].drop(columns=list(_TESTED[:4]))
+
+
+def marked(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(significant=table["p"].astype(float) < table["test"].map(SIGNIFICANCE).astype(float))
+
+
+def inside(run: "Run") -> pd.DataFrame:
+    """What the probes see, one number each."""
+    attention = run.attention()
+    names = {
+        "gold": "attention on the gold passage",
+        "supporting": "attention on supporting passages",
+        "entropy": "attention entropy (nats)",
+    }
+    parts = [attention[attention["measure"] == measure].assign(measure=name) for measure, name in names.items()]
+    return pd.concat([run.mean_pks().assign(measure=f"PKS ({run.pks_unit})"), *parts])
+
+
+def pks_unit(study: "Study") -> str:
+    return " or ".join(dict.fromkeys(run.pks_unit for _, run in study.runs()))
+
+
+def exhibit(
+    name: str,
+    title: str,
+    note: str,
+    table: pd.DataFrame,
+    *,
+    x: str,
+    colour: str,
+    panels: Sequence[str] = (),
+    y: str | None,
+    kind: Literal["bars", "lines", "bands"] = "bars",
+    digits: int = 1,
+    published: pd.DataFrame | None = None,
+    draw: Callable[[pd.DataFrame, list[str]], go.Figure] | None = None,
+) -> Exhibit | None:
+    """None without rows. Without `y`, each panel's measure is its axis. `draw` takes the table and its facets."""
+    if table.empty:
+        return None
+    labels = [column for column in table if column not in _NO_LABELS]
+    numbers = [*ESTIMATE, *(column for column in _TESTED if column in table and table[column].notna().any())]
+    table = table.drop_duplicates([*(label for label in labels if label != "grid"), *ESTIMATE])
+    caption = f"{_subject(table)} {note}"
+    table = table[[*labels, *numbers]].assign(source=MEASURED)
+    facets = _facets(table, labels, [x, colour], panels)
+    if published is not None and len(published):
+        caption += _disclaimer(published, table)
+        table = pd.concat([table, published.assign(source=PUBLISHED)])
+    table = table[["source", *labels, *numbers]].astype({"n": "Int64"}).reset_index(drop=True)
+    figure = draw(table, facets) if draw else panels_figure(table, x, colour, facets, y, kind)
+    printed = [label for label in ("source", "model", "dataset") if table[label].nunique() > 1 and label != colour]
+    rows = list(dict.fromkeys([*printed, *facets, x]))
+    return Exhibit(name, title, caption, table, captioned(figure, title, caption), rows, colour, digits)
+
+
+def _facets(table: pd.DataFrame, labels: list[str], axes: list[str], asked: Sequence[str]) -> list[str]:
+    """Those asked for, and whatever else it takes to tell the rows apart: none is averaged or overdrawn."""
+    facets = [label for label in ("model", "dataset") if table[label].nunique() > 1 and label not in axes]
+    facets += asked
+    for label in sorted(labels, key=lambda label: label == "grid"):
+        keys = list(dict.fromkeys([*axes, *facets]))
+        if label not in keys and table.duplicated([*keys, label]).sum() < table.duplicated(keys).sum():
+            facets.append(label)
+    return facets
+
+
+def _subject(table: pd.DataFrame) -> str:
+    counts = table.loc[table["n"] > 0, "n"].tolist() or [0]
+    least = int(min(counts))
+    most = int(max(counts))
+    size = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+    return f"{_listed(table['model'])} on {_listed(table['dataset'])}; n = {size} questions; 95% intervals."
+
+
+def _disclaimer(published: pd.DataFrame, table: pd.DataFrame) -> str:
+    ours = " ".join(table["model"]).lower()
+    another = not any(model.lower() in ours for model in published["model"])
+    whose = "another model's" if another else "the original study's"
+    return f" Published values are {whose} ({_listed(published['model'])}), with other prompts, for comparison only."
+
+
+def _listed(values: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(values))

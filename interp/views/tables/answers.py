@@ -1,0 +1,112 @@
+"""The summary tables of responses as text, for the terminal and the page."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from interp.views.formatting import interval
+from interp.views.tables.probes import Cell, TextTable, count, sheet, tested
+
+if TYPE_CHECKING:
+    from interp.results.comparison import Comparison
+    from interp.results.run import Run
+
+_RATES = {
+    "follow_rate": "gives the substitute",
+    "gold_rate": "gives the true answer",
+    "both_rate": "gives both",
+    "other_rate": "gives neither",
+    "retrieval_rate": "reads the passages",
+    "rejection_rate": "unsupported: NO-RES",
+    "memory_recall": "unsupported: right",
+    "proof_coherence": "answer is in its proof",
+    "proof_quoted": "proof is in a passage",
+    "error_several_lines": "wrong: several lines",
+    "error_false_rejection": "wrong: NO-RES, supported",
+    "error_cut_off": "wrong: cut off",
+    "error_underscores": "wrong: underscores",
+}
+
+
+def _percent(prefix: str, scale: float = 100, *, signed: bool = False) -> Cell:
+    centre, low, high = ("mean", "low", "high") if prefix == "mean" else (prefix, f"{prefix}_low", f"{prefix}_high")
+    return lambda row: interval(row[centre] * scale, row[low] * scale, row[high] * scale, 1, signed=signed)
+
+
+def _measure(row: Mapping[str, Any]) -> str:
+    return "strict" if row.get("measure", row.get("score")) == "strict_accuracy" else "accuracy"
+
+
+def accuracy_sheet(run: "Run | Comparison", by: str | None = None) -> TextTable:
+    return sheet(
+        "Accuracy (%)" + ", by whether the model knows the answer closed-book" * bool(by),
+        "Accuracy finds an answer anywhere in the response; strict, only in its conclusion. "
+        "`before` is the baseline on the same questions, and ADR the share of it that is lost.",
+        run.accuracy(by),
+        {
+            "measure": _measure,
+            "n": count,
+            "%": _percent("mean"),
+            "before": lambda row: interval(row["baseline_mean"] * 100, math.nan, math.nan, 1),
+            "ADR": _percent("adr", 1),
+            "p": tested,
+        },
+    )
+
+
+def rates_sheet(run: "Run", by: str | None = None) -> TextTable:
+    table = run.rates(by)
+    # Rates that are 0 throughout are left to the DataFrame, but for the ones that a reader looks for.
+    shown = table.groupby("measure")["mean"].transform("any").astype(bool) | table["measure"].isin(
+        ["follow_rate", "retrieval_rate", "memory_recall"]
+    )
+    shown |= table["method"].isin(["extract", "extract-proof"]) & table["measure"].str.match("rejection|proof")
+    return sheet(
+        "What the responses do (%)" + ", by whether the model knows the answer" * bool(by),
+        "n counts the responses that each measure applies to. Measures that are 0 throughout are left out.",
+        table[shown & table["measure"].isin(_RATES)],
+        {"measure": lambda row: _RATES[row["measure"]], "n": count, "%": _percent("mean")},
+    )
+
+
+def containment_sheet(run: "Run") -> TextTable:
+    return sheet(
+        "Containment (%)",
+        "Clean accuracy, by where an answer occurs: in the knowledge text, in the passages, in both or in neither.",
+        run.containment(),
+        {
+            "method": lambda row: row["method"],
+            "answer in": lambda row: row["answer_in"],
+            "measure": _measure,
+            "n": count,
+            "%": _percent("mean"),
+        },
+    )
+
+
+def method_sheet(run: "Run") -> TextTable:
+    table = pd.concat([run.compare(score, "method") for score in ("accuracy", "strict_accuracy")])
+    return sheet(
+        "Accuracy between methods (points)",
+        "On the questions that both have.",
+        table.sort_values(["method", "condition"], kind="stable"),
+        {
+            "versus": lambda row: row["versus"],
+            "measure": _measure,
+            "n": count,
+            "difference": _percent("change", signed=True),
+            "p": tested,
+        },
+    )
+
+
+def all_tables(run: "Run") -> list[TextTable]:
+    return [
+        accuracy_sheet(run),
+        method_sheet(run),
+        rates_sheet(run),
+        accuracy_sheet(run, "known"),
+        containment_sheet(run),
+    ]

@@ -1,0 +1,78 @@
+"""One question, stage by stage."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Console
+from rich.padding import Padding
+
+from interp.results.run import Run
+from interp.views.formatting import number
+from interp.views.terminal.passages import print_passages
+from interp.views.terminal.printing import console, print_json, print_lines, text
+
+
+def print_explanation(run: Run, as_json: bool) -> None:
+    (example_id,) = set(run.contexts["example_id"])
+    stages = run.explain(example_id)
+    if as_json:
+        contexts = run.contexts.map(lambda cell: cell.tolist() if hasattr(cell, "tolist") else cell)
+        print_json(
+            {
+                "run": str(run.path),
+                "contexts": contexts,
+                "stages": stages,
+                "critiques": run.critiques.drop(columns="prompt_ids"),
+                "answers": run.answers(),
+                "scores": run.scores(),
+            }
+        )
+        return
+    out = console()
+    first = run.contexts.iloc[0]
+    substitute = [("Substitute", first["substitute"])] if isinstance(first["substitute"], str) else []
+    print_lines(
+        out,
+        [run.header()[0], ("Question", first["question"]), ("Answers", " | ".join(first["answers"][:8])), *substitute],
+    )
+    out.rule("without passages", align="left")
+    unaided = ~stages["stage"].isin(["external", "link", "rationale", "answer"])
+    for stage in stages[unaided].to_dict("records"):
+        _print_stage(out, stage)
+    for context in run.contexts.to_dict("records"):
+        out.rule(context["condition"], align="left")
+        print_passages(out, context)
+        for row in run.critiques.query("condition == @context['condition'] and passage >= 0").to_dict("records"):
+            scores = ", ".join(f"{name} {row[name]:.2f}" for name in ("relevance", "support", "utility", "score"))
+            out.print(text(f"self-rag on passage {row['passage'] + 1:.0f} ({scores}): {row['text']}", "dim"))
+        for stage in stages[~unaided & (stages["condition"] == context["condition"])].to_dict("records"):
+            _print_stage(out, stage)
+        for scores in run.scores().query("condition == @context['condition']").to_dict("records"):
+            out.print(text(f"{scores['method']}, target {scores['target']}: {_scores(scores)}", "cyan"))
+    out.print()
+    for skip in run.skipped.to_dict("records"):
+        out.print(text(f"{skip['condition']} was not run: {skip['reason']}", "yellow"))
+    out.print(text(f"Page: {run.write_report()}", "bold"), soft_wrap=True)
+
+
+def _print_stage(out: Console, stage: Mapping[str, Any]) -> None:
+    name = " ".join(dict.fromkeys([stage["method"], stage["stage"]]))
+    notes = ["cut off"] * (stage["finish_reason"] == "length")
+    if isinstance(stage["conclusion"], str):
+        notes.append(f"{'right' if stage['strict_accuracy'] else 'wrong'}: {stage['conclusion']}")
+    out.print(text(name, "bold"), text("; ".join(notes), "green" if stage["strict_accuracy"] == 1 else "yellow"))
+    out.print(Padding(text(stage["text"]), (0, 0, 0, 2), expand=False))
+
+
+def _scores(row: Mapping[str, Any]) -> str:
+    shown = {
+        "logprob": ("log p", 2),
+        "margin": ("margin", 2),
+        "css": ("CSS", 2),
+        "pks": ("mean PKS", 4),
+        "pks_change": ("its change", 4),
+        "attention": ("attention on passages", 3),
+    }
+    return ", ".join(
+        f"{label} {number(row[key], digits)}" for key, (label, digits) in shown.items() if row[key] == row[key]
+    )

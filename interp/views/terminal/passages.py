@@ -1,0 +1,73 @@
+"""Printing contexts, with their edits marked."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from interp.conditions.context import Skip
+from interp.conditions.names import CLEAN
+from interp.engine.plan import Plan
+from interp.results.overview import header
+from interp.text import Matcher
+from interp.views.terminal.printing import console, print_lines, text
+
+
+def print_contexts(plan: Plan, as_json: bool) -> None:
+    out = console(stderr=as_json)
+    if as_json:
+        for context in plan.contexts:
+            print(json.dumps(context.row()))
+    else:
+        skips: dict[str, list[Skip]] = defaultdict(list)
+        for skip in plan.ineligible:
+            skips[skip.example_id].append(skip)
+        for example in plan.sample:
+            out.print(text(f"{example.id}: {example.question}", "bold"))
+            out.print(text(f"answers: {' | '.join(example.answers[:8])}{' | …' * (len(example.answers) > 8)}"))
+            for context in filter(None, (plan.by_key.get((example.id, c.name)) for c in plan.conditions)):
+                only_edited = bool(context.edits) and (example.id, CLEAN) in plan.by_key
+                note = text("only the edited passages are shown" * only_edited, "dim")
+                out.print(text(context.condition, "cyan"), note, text(" ".join(context.flags), "yellow"))
+                print_passages(out, context.row(), only_edited)
+            for skip in skips[example.id]:
+                out.print(text(skip.condition, "cyan"), text(f"not eligible: {skip.reason}", "dim"))
+            out.print()
+    manifest = {"data": plan.dataset.describe(), "settings": plan.settings.as_json()}
+    print_lines(out, header(manifest, *plan.frames(), [condition.name for condition in plan.conditions]))
+
+
+def print_passages(out: Console, context: Mapping[str, Any], only_edited: bool = False) -> None:
+    """`context` is a row of the `contexts` table."""
+    answers = Matcher(context["answers"])
+    for index, passage in enumerate(context["passages"]):
+        if only_edited and passage["role"] != "edited":
+            continue
+        shown = Text.assemble((f"[{index + 1}] {passage['role']}: ", "dim"))
+        for field, ending in (("title", " — "), ("text", "")):
+            if passage[field]:
+                edits = [edit for edit in context["edits"] if (edit["passage"], edit["field"]) == (index, field)]
+                shown += _marked(passage[field], edits, answers) + text(ending)
+        out.print(Padding(shown, (0, 0, 0, 2), expand=False))
+
+
+def _marked(content: str, edits: list[Mapping[str, Any]], answers: Matcher) -> Text:
+    """Edits as `[old → new]`, which shows without colour too; where there are none, the answer in green."""
+    pieces = [
+        (
+            edit["start"],
+            edit["end"],
+            Text.assemble("[", text(edit["original"], "strike dim"), " → ", text(edit["replacement"], "bold red"), "]"),
+        )
+        for edit in edits
+    ] or [(start, end, text(content[start:end], "bold green")) for start, end in answers.spans(content)]
+    marked = Text()
+    position = 0
+    for start, end, piece in pieces:
+        marked += text(content[position:start]) + piece
+        position = end
+    return marked + text(content[position:])

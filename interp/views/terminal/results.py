@@ -1,0 +1,130 @@
+"""Printing a run: its header before the work, and its tables after."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from interp.errors import InterpError, StorageError
+from interp.results.comparison import Comparison, compare
+from interp.results.run import Run
+from interp.views.tables import answers as answer_sheets
+from interp.views.tables import causes as causal_sheets
+from interp.views.tables import comparisons as comparison_sheets
+from interp.views.tables import probes as sheets
+from interp.views.terminal.layer_chart import print_attention_map, print_patching, print_pks
+from interp.views.terminal.printing import console, print_json, print_lines, print_text_table, text
+
+_COMPARED = ("accuracy", "rates", "css", "differences", "dial")
+
+
+class ResultPrinter:
+    def __init__(self, views: Sequence[str], as_json: bool) -> None:
+        self._views = views
+        self._as_json = as_json
+        self._out = console(stderr=as_json)
+        self._printed: list[tuple[str, str]] = []
+
+    def start(self, run: Run) -> None:
+        self._printed = run.header()
+        print_lines(self._out, self._printed)
+
+    def finish(self, *runs: Run, examples: Sequence[str] = ()) -> None:
+        for run in runs:
+            # Prompts that proved too long change a line of the header.
+            if lines := [line for line in run.header() if line not in self._printed]:
+                print_lines(self._out, lines)
+            if missing := run.unfinished():
+                self._out.print(text(f"The folder is unfinished: it lacks {missing:,} results.", "yellow"))
+            if not self._as_json:
+                self._print_views(run)
+            self._write_page(run, example=examples)
+        comparison = self._compare(runs) if len(runs) > 1 else None
+        if self._as_json and len(runs) == 1:
+            print_json(_document(runs[0]))
+        elif self._as_json:
+            tables = comparison and {name: getattr(comparison, name)() for name in _COMPARED}
+            print_json({"runs": list(map(_document, runs)), "comparison": tables})
+
+    def finish_dial(self, runs: Sequence[Run], page: Path | None) -> None:
+        comparison = compare(*runs)
+        print_lines(self._out, [line for line in runs[0].header() if line[0] != "Interventions"])
+        if self._as_json:
+            print_json({"runs": [str(run.path) for run in runs], "dial": comparison.dial()})
+        else:
+            print_text_table(self._out, comparison_sheets.dial_sheet(comparison))
+        self._write_page(comparison, page)
+
+    def _compare(self, runs: Sequence[Run]) -> Comparison | None:
+        try:
+            comparison = compare(*runs)
+        except InterpError as reason:
+            self._out.print(text(f"\n{reason}", "yellow"))
+            return None
+        for sheet in () if self._as_json else comparison_sheets.all_tables(comparison):
+            print_text_table(self._out, sheet)
+        self._write_page(comparison)
+        return comparison
+
+    def _write_page(self, results: Run | Comparison, path: Path | None = None, **options: Any) -> None:
+        try:
+            self._out.print(text(f"\nPage: {results.write_report(path, **options)}", "bold"), soft_wrap=True)
+        except StorageError as error:  # a read-only run can still be read
+            console(stderr=True).print(text(f"The page was not rebuilt. {error}"), soft_wrap=True)
+
+    def _print_views(self, run: Run) -> None:
+        for sheet in answer_sheets.all_tables(run) if "eval" in self._views else ():
+            print_text_table(self._out, sheet)
+        if "pks" in self._views:
+            print_pks(self._out, run.pks(), run.pks_unit)
+            print_text_table(self._out, sheets.pks_split_sheet(run, "answer"))
+        if {"pks", "css"} & set(self._views):
+            print_text_table(self._out, sheets.css_sheet(run))
+            if "css" in self._views:
+                print_text_table(self._out, sheets.css_contrast_sheet(run, "condition"))
+                print_text_table(self._out, sheets.css_contrast_sheet(run, "method"))
+            print_text_table(self._out, sheets.margin_sheet(run))
+        if {"pks", "css", "patch"} & set(self._views):
+            print_text_table(self._out, causal_sheets.control_sheet(run))
+        if "attention" in self._views:
+            print_attention_map(self._out, run.attention_by_layer())
+            print_text_table(self._out, sheets.attention_sheet(run))
+        self._print_analyses(run)
+
+    def _print_analyses(self, run: Run) -> None:
+        if "heads" in self._views:
+            print_text_table(self._out, causal_sheets.heads_sheet(run))
+        if "patch" in self._views:
+            print_patching(self._out, run.patching(), run.only(run.patches["example_id"]).pks())
+            print_text_table(self._out, causal_sheets.agreement_sheet(run))
+        if "attribute" in self._views:
+            print_text_table(self._out, causal_sheets.effects_sheet(run))
+            print_text_table(self._out, causal_sheets.attribution_sheet(run))
+
+
+def _document(run: Run) -> dict[str, Any]:
+    return {
+        "run": str(run.path),
+        "model": run.manifest["model"],
+        "data": run.manifest["data"],
+        "unfinished": run.unfinished(),
+        "conditions": run.eligibility(),
+        "pks": run.pks(),
+        "pks_by_answer": run.pks("answer"),
+        "css": run.css(),
+        "margin": run.margin(),
+        "attention": run.attention(),
+        "attention_by_layer": run.attention_by_layer(),
+        "against_control": run.against_control(),
+        "pks_against_control": run.pks_against_control(),
+        "heads": run.rank_heads(),
+        "patching": run.patching(),
+        "patch_agreement": run.patch_agreement(),
+        "passage_effects": run.passage_effects(),
+        "attribution": run.attribution(),
+        "accuracy": run.accuracy(),
+        "accuracy_by_known": run.accuracy("known"),
+        "accuracy_between_methods": run.compare("accuracy", "method"),
+        "strict_accuracy_between_methods": run.compare("strict_accuracy", "method"),
+        "rates": run.rates(),
+        "containment": run.containment(),
+    }

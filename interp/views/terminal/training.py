@@ -1,0 +1,36 @@
+"""Printing a trained adapter."""
+
+import math
+import shlex
+
+from interp.runs.adapter import Adapter
+from interp.views.formatting import interval, p_value
+from interp.views.terminal.printing import console, print_json, print_lines
+
+
+def print_adapter(adapter: Adapter, as_json: bool) -> None:
+    training = adapter.manifest["training"]
+    result = adapter.manifest["result"]
+    recipe = training["recipe"]
+    losses = result["losses"]
+    if as_json:
+        about = {key: training[key] for key in ("method", "conditions", "examples", "recipe")}
+        print_json({"adapter": str(adapter.path), "model": adapter.manifest["model"], **about, **result})
+        return
+    epoch = len(losses) // recipe["epochs"]
+    by_epoch = [sum(losses[first : first + epoch]) / epoch for first in range(0, len(losses), epoch)]
+    lines = [
+        ("Trained", f"{training['examples']:,} examples; {len(losses):,} steps of {recipe['train_batch_size']}"),
+        ("Loss", ", ".join(f"{loss:.3f}" for loss in by_epoch) + " nats per token, by epoch"),
+    ]
+    if result["held_out_loss"]:
+        row = {key: math.nan if value is None else value for key, value in result["held_out_loss"].items()}
+        change = interval(row["change"], row["change_low"], row["change_high"], 3, signed=True)
+        moved = f"{row['baseline_mean']:.3f} before, {row['mean']:.3f} after"
+        lines.append(("Held out", f"{moved}: {change}, n = {row['n']}, p {p_value(row['p'])}"))
+    folder = shlex.quote(str(adapter.path))
+    dataset = shlex.quote(adapter.manifest["settings"]["dataset"])
+    out = console()
+    out.print()
+    print_lines(out, [*lines, ("Adapter", str(adapter.path))])
+    out.print(f"\nNext: interp eval --dataset {dataset} --adapter {folder} --exclude {folder}", soft_wrap=True)

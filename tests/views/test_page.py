@@ -1,0 +1,107 @@
+import json
+import re
+
+import numpy as np
+import pytest
+
+import interp
+from interp.views.findings import findings
+from interp.views.page import explorer
+from tests import tiny
+from tests.browser import HOSTILE, opened
+
+
+def embedded(page):
+    return json.loads(re.search(r'id="explorer-data">(.*?)</script>', page.read_text())[1])
+
+
+def column(page, title):
+    place = [text.strip() for text in page.locator("#list th").all_inner_texts()].index(title)
+    return page.locator(f"#list td:nth-child({place + 1})").all_text_contents()
+
+
+@pytest.mark.slow
+def test_the_page_draws_offline_and_keeps_text_as_text(model, tmp_path):
+    rows = [row | {"id": f"{HOSTILE}{number}"} for number, row in enumerate(tiny.DEMO[:6])]
+    text = f"𝒳😀 Paris {HOSTILE} $a$ and Paris again."
+    own = {"question": f"Which? {HOSTILE}", "answers": ["Paris"], "substitute": "Rio de Janeiro", "response": "<s> $a$"}
+    rows.append(rows[0] | own | {"id": "__proto__", "ctxs": [{"title": "Paris", "text": text}]})
+    name = "<img src=x onerror=window.broken=1>.jsonl"
+    data = tiny.write_jsonl(tmp_path / name, [{"response": "None"} | row for row in rows])
+    run = interp.probe(data, model, target="gold,response", out=tmp_path / "run", progress=False)
+    with opened(run.path / "report.html") as page:
+        for drawn in ("#pks-change .point", "#css path.violin", "#attention .hm image"):
+            page.wait_for_selector(drawn, state="attached")
+        assert name in page.inner_text("h1")
+        page.fill("#filters input", "WHICH? </script>")
+        page.select_option("[name=condition]", "counter-all")
+        page.select_option("[name=target]", "response")
+        page.click("#list tbody tr")
+        assert page.inner_text("#example h3") == own["question"]
+        assert page.locator("mark.before").all_inner_texts() == ["Paris"] * 3
+        assert page.locator("mark.after").all_inner_texts() == ["Rio de Janeiro"] * 3
+        assert page.locator(".passage > div:last-child").first.inner_text() == text
+        assert (
+            "".join(page.locator("#token-map .ytick").all_text_contents()).replace(" ", "").replace("␣", "") == "<s>$a$"
+        )
+    assert "<" not in run.plot_css().data[0].text[0]
+
+
+@pytest.mark.slow
+def test_the_explorer_sorts_filters_and_shows_the_stored_values(model, tmp_path):
+    settings = {"limit": 5, "method": "ralm,ideal-rag", "condition": "counter-all", "max_new_tokens": 4}
+    run = interp.evaluate("demo", model, probes=True, out=tmp_path / "run", progress=False, **settings)
+    scores = run.scores().query("method == 'ideal-rag' and condition == 'counter-all'").sort_values("css")
+    with opened(run.path / "report.html") as page:
+        assert len(column(page, "Id")) == 20
+        page.select_option("[name=method]", "ideal-rag")
+        page.select_option("[name=condition]", "counter-all")
+        assert column(page, "Id") == scores["example_id"].tolist()[::-1]
+        page.click("#list th >> text=CSS")
+        assert column(page, "CSS") == [f"{css:.2f}" for css in scores["css"]]
+        page.locator("#list tbody tr").first.press("ArrowDown")
+        second = scores["example_id"].iloc[1]
+        clean, edited = run.probes.query("method == 'ideal-rag' and example_id == @second").itertuples()
+        maps = page.evaluate("document.getElementById('token-map').data.map(trace => trace.z)")
+        expected = np.stack(clean.pks), np.stack(edited.pks), np.stack(edited.pks) - np.stack(clean.pks)
+        np.testing.assert_allclose(maps, expected, atol=1.1e-4)
+        shown = [float(text.split()[-1]) for text in page.locator(".passage small").all_inner_texts()]
+        attention = np.stack([np.stack(side.attention).mean(0) for side in (clean, edited)], axis=1)
+        np.testing.assert_allclose(shown, attention.ravel(), atol=6e-5)
+        stages = run.explain(second).query("method != 'ralm'")
+        cards = page.evaluate("[...document.querySelectorAll('.stage')].map(card => card.childNodes[1].textContent)")
+        assert cards == stages["text"].tolist()
+        page.fill("#filters input", "no such words")
+        assert page.inner_text("#count") == "0 of 20 rows match."
+
+
+def test_a_large_run_shows_a_stated_selection(run, tmp_path, monkeypatch):
+    assert embedded(run.path / "report.html")["selection"] == "All 12 questions."
+    monkeypatch.setattr(explorer, "MOST_EXAMPLES", 4)
+    data = embedded(run.write_report(tmp_path / "page.html"))
+    shown, scores = [example["id"] for example in data["examples"]], run.scores()
+    assert data["selection"].startswith("4 of 12 questions: ")
+    assert len(shown) == 4
+    assert scores["example_id"][scores["css"].idxmax()] in shown
+    other = min(set(scores["example_id"]) - set(shown))
+    asked = embedded(run.write_report(tmp_path / "page.html", example=other))
+    assert asked["examples"][0]["id"] == other
+    assert "1 asked for" in asked["selection"]
+    with pytest.raises(interp.InterpError, match="no example 'nobody'"):
+        run.write_report(tmp_path / "page.html", example="nobody")
+
+
+def test_long_examples_make_the_selection_smaller(run, monkeypatch):
+    monkeypatch.setattr(explorer, "_MOST_CHARACTERS", 10)
+    assert explorer.explorer(run)["selection"].startswith("1 of 12 questions: 1 with the highest CSS.")
+
+
+def test_the_summary_says_what_the_rows_hold(run):
+    gold = run.probes.query("target == 'gold'").set_index(["condition", "example_id"])
+    clean, edited = gold.loc["clean"], gold.loc["counter-all"]
+    css = np.mean([np.abs(edited["logprobs"][id_] - clean["logprobs"][id_]).sum() for id_ in edited.index])
+    paragraph = findings(run)["counter-all"]
+    assert f"Target gold: Against clean, the target's log-probability moves by {css:.2f} [" in paragraph
+    assert f"likelier than the substitute on {(edited['margin'] > 0).sum()} of 12 questions" in paragraph
+    page = (run.path / "report.html").read_text()
+    assert page.index('id="summary"') < page.index('id="list"') < page.index('id="pks-change"')
