@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist worksteal
 QUICK := $(addprefix tests/,conditions data metrics prompts test_text.py model/test_lens.py model/test_oracle.py)
 
-.PHONY: demo notebooks test test-quick lint
+.PHONY: demo notebooks test test-quick lint keywords
 
 demo: .venv/.installed
 	$(BIN)/interp pks --dataset demo --limit 15
@@ -24,6 +24,9 @@ lint: .venv/.installed-all
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --num-workers 2
 	$(BIN)/lint-imports
+
+keywords: .venv/.installed-all
+	$(BIN)/python -m tests.keywords
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

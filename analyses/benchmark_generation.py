@@ -15,8 +15,8 @@ import interp
 from interp.engine.plan import make_plan
 from interp.generation import Decoding
 from interp.generation.local import LocalGenerator
+from interp.methods.built_in import BANKS
 from interp.methods.prompting import demonstration, stage_prompt
-from interp.methods.stages import BANKS
 from interp.prompts.tokens import Prompt, PromptEncoder
 from interp.settings import Settings
 

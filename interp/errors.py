@@ -1,10 +1,15 @@
-"""The errors that users can act on. Each message names the cause and the remedy."""
+"""The errors and warnings that users can act on. Each message names the cause and the remedy."""
 
 import difflib
 import shlex
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+
+from interp.text import printable
 
 
 class InterpError(Exception):
@@ -17,6 +22,33 @@ class MachineError(InterpError):
 
 class StorageError(MachineError):
     """The disk failed us."""
+
+
+class InterpWarning(UserWarning):
+    """The base of interp's warnings. The work goes on, but its result may not be what was meant."""
+
+
+class DataWarning(InterpWarning):
+    """A part of the data was not used, or was read in a way that should be checked."""
+
+
+class AdapterWarning(InterpWarning):
+    """An adapter may have seen the questions, or was trained on other prompts."""
+
+
+class ChangedMeasureWarning(InterpWarning):
+    """A run folder holds rows of an earlier definition of a measure. They are set aside."""
+
+
+def warn(message: str, category: type[InterpWarning]) -> None:
+    """Warn at the line of the user's program that called into interp."""
+    package = Path(__file__).parent
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and Path(frame.f_code.co_filename).is_relative_to(package):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(printable(message), category, stacklevel=level)
 
 
 @contextmanager

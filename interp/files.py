@@ -39,7 +39,8 @@ def sync(path: Path) -> None:
 @contextmanager
 def atomic(path: Path, *, keep_suffix: bool = False) -> Iterator[Path]:
     """Yield a place to build a file or folder, which takes the name `path` only once it is whole."""
-    draft = path.with_name(f"{UNFINISHED}{uuid.uuid4().hex}{path.suffix * keep_suffix}")
+    suffix = path.suffix if keep_suffix else ""
+    draft = path.with_name(f"{UNFINISHED}{uuid.uuid4().hex}{suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield draft

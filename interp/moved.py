@@ -7,7 +7,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-_STUDY_VIEWS = ("estimates", "exhibit", "general", "instruct", "noise", "published", "robustness", "writing")
+_STUDY_VIEWS = ("estimates", "exhibit", "general", "instruct", "noise", "published", "robustness")
 
 # Each old module, with the modules that hold its names. The first that has a name gives it.
 HOMES: dict[str, tuple[str, ...]] = {
@@ -19,26 +19,27 @@ HOMES: dict[str, tuple[str, ...]] = {
     "cli.terminal": ("views.terminal.printing",),
     "cli.training": ("views.terminal.training",),
     "experiment": (),
-    "experiment.analyses": ("engine.analyses",),
-    "experiment.api": ("api.functions",),
+    "experiment.analyses": ("measures.analysis", "engine.loop"),
+    "experiment.api": ("api.running", "api.fitting", "api.data"),
     "experiment.banks": ("engine.banks",),
     "experiment.contexts": ("engine.contexts",),
     "experiment.defaults": ("engine.defaults",),
-    "experiment.detecting": ("engine.detecting",),
+    "experiment.detecting": ("engine.detecting", "engine.workspace"),
     "experiment.dial": ("studies.dial",),
     "experiment.lessons": ("engine.training_examples",),
-    "experiment.manifest": ("engine.manifest",),
+    "experiment.manifest": ("engine.manifest", "runs.identity"),
     "experiment.overlap": ("engine.overlap",),
     "experiment.plan": ("engine.plan",),
-    "experiment.probing": ("engine.probing",),
+    "experiment.probing": ("measures.probes",),
     "experiment.reflecting": ("engine.self_rag",),
     "experiment.requests": ("engine.targets",),
     "experiment.responding": ("engine.responses",),
-    "experiment.runner": ("engine.runner",),
+    "experiment.runner": ("running",),
     "experiment.seeds": ("engine.seed_questions",),
-    "experiment.signals": ("engine.signals",),
+    "experiment.signals": ("measures.signals",),
     "experiment.training": ("engine.training",),
-    "experiment.workspace": ("engine.workspace",),
+    "experiment.workspace": ("engine.workspace", "engine.completing", "measures.analysis"),
+    "methods.stages": ("methods.built_in", "methods.bound"),
     "model.borrowing": ("model.network",),
     "model.card": ("model.metadata",),
     "report": (),
@@ -46,13 +47,14 @@ HOMES: dict[str, tuple[str, ...]] = {
     "report.answer_tables": ("results.answers",),
     "report.causal_figures": ("views.figures.causes",),
     "report.causal_sheets": ("views.tables.causes",),
-    "report.causal_tables": ("results.causes",),
-    "report.comparison": ("results.comparison",),
+    "report.causal_tables": ("results.patching", "results.leave_one_out", "results.control"),
+    "report.comparison": ("views.comparison", "results.comparison"),
     "report.comparison_sheets": ("views.tables.comparisons",),
     "report.contrasts": ("results.contrasts",),
-    "report.exhibits": ("views.studies",),
+    "report.exhibits": ("views.studies.choice",),
     **{f"report.exhibits.{name}": (f"views.studies.{name}",) for name in _STUDY_VIEWS},
-    "report.exhibits.panels": ("views.figures.chart",),
+    "report.exhibits.panels": ("views.studies.facets", "views.figures.marks"),
+    "report.exhibits.writing": ("views.study_files", "views.figures.images"),
     "report.exhibits.typesetting": ("views.tables.typesetting",),
     "report.explorer": ("views.page.explorer",),
     "report.figures": ("views.figures.scores",),
@@ -61,12 +63,12 @@ HOMES: dict[str, tuple[str, ...]] = {
     "report.head_tables": ("results.heads",),
     "report.overview": ("results.overview",),
     "report.page": ("views.page.rendering",),
-    "report.pairs": ("results.pairs",),
-    "report.probe_tables": ("results.probes",),
-    "report.run": ("results.run",),
-    "report.sheets": ("views.tables.probes",),
-    "report.study": ("results.study",),
-    "report.style": ("views.figures.style",),
+    "report.pairs": ("results.pairs", "metrics.paired"),
+    "report.probe_tables": ("results.probes", "results.attention"),
+    "report.run": ("views.run",),
+    "report.sheets": ("views.tables.probes", "views.tables.text_table"),
+    "report.study": ("views.study", "results.study"),
+    "report.style": ("views.figures.style", "views.figures.marks"),
     "studies.api": ("api.studies",),
     "training.team": ("training.processes",),
     "workers": ("engine.workers",),
@@ -77,44 +79,43 @@ HOMES: dict[str, tuple[str, ...]] = {
 
 RENAMED = {
     "ModelCard": "ModelMetadata",
+    "Requests": "TargetPrompts",
     "Seeds": "SeedQuestions",
     "Sheet": "TextTable",
+    "Stage": "BoundStage",
     "Team": "ProcessGroup",
     "all_sheets": "all_tables",
+    "lessons": "training_examples",
+    "panels_figure": "estimates_figure",
     "plan_lessons": "plan_training",
     "print_sheet": "print_text_table",
+    "sheet": "text_table",
+    "styled": "titled",
 }
 
 
 class _MovedModule(ModuleType):
-    """Reads and writes go through to the name's new home, so that patching an old path still has its effect."""
+    """It holds the names of its new homes. Setting one sets it there too, so that a patch still has its effect."""
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "__all__":
-            return [own for home in self._homes() for own in vars(home) if not own.startswith("_")]
-        if found := self._find(name):
-            return getattr(*found)
-        raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+    def fill(self) -> None:
+        places: dict[str, tuple[ModuleType, str]] = {}
+        for path in HOMES[self.__name__.removeprefix("interp.")]:
+            home = importlib.import_module(f"interp.{path}")
+            for name in vars(home):
+                for spelling in () if name.startswith("__") else (name, *_old_spellings(name)):
+                    places.setdefault(spelling, (home, name))
+        vars(self).update({spelling: getattr(*place) for spelling, place in places.items()}, _places=places)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        # The import system sets each submodule on its package.
-        if not isinstance(value, _MovedModule) and (found := self._find(name)):
-            setattr(*found, value)
-        else:
-            super().__setattr__(name, value)
+        super().__setattr__(name, value)
+        place = vars(self).get("_places", {}).get(name)
+        if place and not isinstance(value, _MovedModule):  # the import system sets each submodule on its package
+            setattr(*place, value)
 
-    def _homes(self) -> list[ModuleType]:
-        homes = HOMES[self.__name__.removeprefix("interp.")]
-        return [importlib.import_module(f"interp.{home}") for home in homes]
 
-    def _find(self, name: str) -> tuple[ModuleType, str] | None:
-        if name.startswith("__"):
-            return None
-        for home in self._homes():
-            for spelling in (RENAMED.get(name, name), name):
-                if spelling in vars(home):
-                    return home, spelling
-        return None
+def _old_spellings(name: str) -> list[str]:
+    renamed = [old for old, new in RENAMED.items() if new == name]
+    return [*renamed, name.removesuffix("_table") + "_sheet"] if name.endswith("_table") else renamed
 
 
 class _MovedModuleFinder(MetaPathFinder, Loader):
@@ -128,9 +129,8 @@ class _MovedModuleFinder(MetaPathFinder, Loader):
         return _MovedModule(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
-        """Import the new homes now, so that a missing package fails at the import, as it did."""
         assert isinstance(module, _MovedModule)
-        module._homes()
+        module.fill()
 
 
 def keep_old_import_paths() -> None:

@@ -1,22 +1,29 @@
-"""What programs may rely on. Add new items with: python -m tests.surface > tests/surface.txt"""
+"""What programs may rely on. Append new items with: python -m tests.surface"""
 
 import inspect
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from functools import cached_property
+from pathlib import Path
 
 import typer
-from interp.report.exhibits.exhibit import Exhibit
 
 import interp
 from interp.cli.commands import app
-from interp.runs.schemas import SCHEMAS
+from interp.runs.schemas import OF_A_MEASURE, SCHEMAS
+from interp.views.studies.exhibit import Exhibit
 
 # The other members of these are the package's own.
 MEMBERS = {
     "Adapter": ["base_model", "examples", "method"],
     "Model": ["block_passage", "scale_ffn", "scale_head"],
-    "InterpError": [],
+    "Context": [],
+    "Family": [],
+    "Passage": [],
 }
+# Users make these themselves.
+CONSTRUCTED = ("Condition", "Decoder", "Family", "Measure", "Method", "Passage", "Stage")
+# What `dir` does not show of these.
+ATTRIBUTES = {"Alignment": ["after", "before"], "DecodingStep": ["generated_ids", "logits", "prompt_ids", "tokenizer"]}
 
 
 def calls(name, function):
@@ -24,6 +31,8 @@ def calls(name, function):
     for place, parameter in enumerate(inspect.signature(function).parameters.values()):
         position = f"@{place}" * (parameter.kind is parameter.POSITIONAL_OR_KEYWORD)
         default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
+        if hasattr(function, "__signature__") and parameter.name not in function.__code__.co_varnames:
+            default = ""  # an option's default is its flag's, and is not part of this list
         starred = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind)
         words += [starred or parameter.name + position + default] * (parameter.name != "self")
     yield f"python {name}: {' '.join(words)}".removesuffix(": ")
@@ -35,13 +44,16 @@ def python():
         if not inspect.isclass(value):
             yield from calls(name, value)
             continue
-        yield f"python {name}"
-        own = sorted(set(dir(value)) - set(dir(object)))  # nnsight gives every object a `save`
+        yield from calls(name, value) if name in CONSTRUCTED else [f"python {name}"]
+        if issubclass(value, Exception):
+            continue
+        data = [field.name for field in fields(value)] if is_dataclass(value) else ATTRIBUTES.get(name, [])
+        yield from (f"python {name}.{member}" for member in data if member[0] != "_" and name not in CONSTRUCTED)
+        own = sorted(set(dir(value)) - set(dir(object)) - {"kind", *data})  # nnsight gives every object a `save`
         for member in MEMBERS.get(name, [member for member in own if member[0] != "_"]):
             found = getattr(value, member)
             is_call = not isinstance(found, property | cached_property)
             yield from calls(f"{name}.{member}", found) if is_call else [f"python {name}.{member}"]
-    yield from (f"python Detection.{field.name}" for field in fields(interp.Detection))
     yield from (f"python Exhibit.{field.name}" for field in fields(Exhibit)[:5])
 
 
@@ -57,6 +69,7 @@ def lines():
     yield from python()
     yield from commands(typer.main.get_command(app), "interp")
     yield from (f"table {table}: {' '.join(schema.names)}" for table, schema in SCHEMAS.items())
+    yield f"table measure: {' '.join(OF_A_MEASURE.names)}"
 
 
 def items(listed):
@@ -67,4 +80,11 @@ def items(listed):
 
 
 if __name__ == "__main__":
-    print("\n".join(lines()))
+    file = Path(__file__).with_name("surface.txt")
+    promised = items(file.read_text().splitlines())
+    with file.open("a") as appended:
+        for line in lines():
+            start, _, rest = line.partition(": ")
+            if new := items([line]) - promised:
+                words = [word for word in rest.split() if (start, word) in new]
+                print(f"{start}: {' '.join(words)}".removesuffix(": "), file=appended)

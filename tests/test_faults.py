@@ -46,7 +46,7 @@ def test_kills_at_random_moments(model_folder, tmp_path):
     kills = output_of(f"""
 import os, random, signal, sys
 from pathlib import Path
-import interp, interp.api.functions, interp.runs.folder, interp.engine.workers.local
+import interp, interp.api.running, interp.runs.folder, interp.engine.workers.local
 import transformers.models.llama.modeling_llama
 interp.runs.folder.SECONDS_BETWEEN_PARTS = 0
 out, draw, kept, kills = Path({str(tmp_path / "run")!r}), random.Random(0), {{}}, 0

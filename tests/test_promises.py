@@ -1,5 +1,7 @@
 """Programs written against a release keep working, and what it stored still opens."""
 
+import importlib
+import inspect
 import re
 import shutil
 from pathlib import Path
@@ -11,7 +13,7 @@ import pytest
 import interp
 from interp.runs.manifests import FORMAT_VERSIONS
 from interp.runs.schemas import SCHEMAS
-from tests import surface
+from tests import keywords, surface
 from tests.detection.test_detector import ROWS
 from tests.tiny import STORED
 
@@ -32,6 +34,38 @@ def test_every_public_name_flag_and_column_is_in_the_docs():
         word for start, word in listed if "python" not in start
     }
     assert sorted(names - words - {"", "--chat-template"}) == []
+
+
+@pytest.mark.slow
+def test_every_released_import_path_gives_the_names_that_it_gave():
+    for line in (TESTS / "import_paths.txt").read_text().splitlines():
+        path, _, names = line.partition(": ")
+        module = importlib.import_module(path)
+        for name in names.split():
+            assert getattr(module, name) is getattr(interp, name, getattr(module, name)), line
+
+
+def test_patching_an_old_import_path_has_its_effect(run, monkeypatch, tmp_path):
+    monkeypatch.setattr("interp.report.page.page", lambda run, examples: "patched")
+    assert run.write_report(tmp_path / "page.html").read_text() == "patched"
+
+
+def test_the_keywords_that_editors_read_are_those_of_the_options():
+    assert keywords.FILE.read_text() == keywords.source(), "Run: make keywords"
+
+
+def test_every_public_call_has_types_and_describes_its_arguments_and_its_result():
+    for start, _ in surface.items(surface.python()):
+        owner, _, member = start.removeprefix("python ").partition(".")
+        value = getattr(getattr(interp, owner, None), member, None) if member else getattr(interp, owner)
+        if not (inspect.isfunction(value) or (not member and owner in surface.CONSTRUCTED)):
+            continue
+        described = inspect.getdoc(value)
+        assert inspect.isclass(value) or "\nReturns:\n" in described, start
+        for name, parameter in inspect.signature(value).parameters.items():
+            if name not in ("self", "settings"):
+                assert re.search(rf"\n    \**{name}: ", described), (start, name)
+                assert parameter.annotation is not parameter.empty, (start, name)
 
 
 def test_every_format_has_a_stored_folder():

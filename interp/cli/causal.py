@@ -25,14 +25,18 @@ _CAUSE = "Test for cause"
 @with_settings(*PROBE_GROUPS, **PATCH_DEFAULTS)
 def patch(settings: Settings, out: Out = None, json: Json = False) -> None:
     """Put the clean run's outputs into the edited run, layer by layer, and see how much of the margin comes back."""
-    run_and_print("patch", settings, out, json, probes=True, analysis="patches")
+    from interp.measures.patching import Patching
+
+    run_and_print("patch", settings, out, json, probes=True, analysis=Patching)
 
 
 @app.command(rich_help_panel=_CAUSE, epilog="Example: interp attribute --dataset nq")
 @with_settings(*PROBE_GROUPS, **ATTRIBUTE_DEFAULTS)
 def attribute(settings: Settings, out: Out = None, json: Json = False) -> None:
     """Leave each passage out, and set the change in the target's log-probability beside its attention."""
-    run_and_print("attribute", settings, out, json, analysis="attributions")
+    from interp.measures.leave_one_out import LeaveOneOut
+
+    run_and_print("attribute", settings, out, json, analysis=LeaveOneOut)
 
 
 @app.command(rich_help_panel=_CAUSE, epilog="Example: interp dial --ffn 24-29 --factors 0,0.5,1,1.5 --limit 40")

@@ -7,12 +7,20 @@ from typing import Annotated, Any
 
 import typer
 
-from interp import __version__
 from interp.cli import causal, detect, study
 from interp.cli.flags import BUILD, SWITCH, Json, Out, resumable, with_settings
 from interp.cli.running import run_and_print
 from interp.errors import InterpError
-from interp.settings import CONTEXT_GROUPS, PROBE_GROUPS, RESPONSE_GROUPS, TRAINING_DEFAULTS, TRAINING_GROUPS, Settings
+from interp.settings import (
+    CONTEXT_GROUPS,
+    EVALUATE_GROUPS,
+    PROBE_GROUPS,
+    RESPONSE_GROUPS,
+    TRAINING_DEFAULTS,
+    TRAINING_GROUPS,
+    Settings,
+)
+from interp.version import __version__
 
 app = typer.Typer(
     add_completion=False,
@@ -84,11 +92,15 @@ def train(
 ) -> None:
     """Train a LoRA adapter for the last stage of ralm, instructrag or ideal-rag."""
     from interp.engine.training import run_training
+    from interp.views.run import Run
     from interp.views.terminal.results import ResultPrinter
     from interp.views.terminal.training import print_adapter
 
+    def print_header(path: Path, selection: Any) -> None:
+        ResultPrinter([], json).start(Run(path, selection))
+
     with resumable():
-        adapter = run_training(settings, out.expanduser().absolute(), on_start=ResultPrinter([], json).start)
+        adapter = run_training(settings, out.expanduser().absolute(), on_start=print_header)
     if adapter:
         print_adapter(adapter, json)
     elif settings.prepare_only:
@@ -102,7 +114,7 @@ def _own(help: str) -> Any:
 @app.command(
     rich_help_panel=_LOOK, epilog="Example: interp explain --dataset demo --example demo-01 --method ideal-rag"
 )
-@with_settings(*RESPONSE_GROUPS, *PROBE_GROUPS)
+@with_settings(*EVALUATE_GROUPS)
 def explain(
     settings: Settings,
     question: Annotated[str | None, _own("In place of a data set's row.")] = None,
@@ -113,7 +125,8 @@ def explain(
     json: Json = False,
 ) -> None:
     """Show one question stage by stage, with its scores: your own, --example ID, or the sample's first."""
-    from interp.engine.runner import run_experiment
+    from interp.engine.workspace import Inputs
+    from interp.running import run_experiment
     from interp.views.terminal.explanation import print_explanation
 
     source = None
@@ -126,7 +139,7 @@ def explain(
         raise InterpError("explain shows one question. Give --example once.")
     with resumable():
         run = run_experiment(
-            replace(settings, limit=1), out and out.expanduser(), responses=True, probes=True, source=source
+            replace(settings, limit=1), out and out.expanduser(), Inputs(source), responses=True, probes=True
         )
     print_explanation(run, json)
 
@@ -154,7 +167,7 @@ def report(
     json: Json = False,
 ) -> None:
     """Rebuild the tables and the page of runs, finished or not, and set several side by side. Loads no model."""
-    from interp.results.run import open_run
+    from interp.views.run import open_run
     from interp.views.terminal.results import ResultPrinter
 
     ResultPrinter(["eval", *_VIEWS, "heads", "patch", "attribute"], json).finish(
@@ -170,7 +183,7 @@ app.add_typer(detect.app, name="detect", rich_help_panel=BUILD)
 @app.command(rich_help_panel=_LOOK, epilog="Example: interp datasets --json")
 def datasets(json: Json = False) -> None:
     """List the named data sets: source, licence, and whether each is on this machine."""
-    from interp.api import functions as api
+    from interp.api import data
     from interp.views.terminal.printing import print_datasets
 
-    print_datasets(api.datasets(), json)
+    print_datasets(data.datasets(), json)

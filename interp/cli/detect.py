@@ -19,7 +19,8 @@ def fit(
     json: Json = False,
 ) -> None:
     """Fit a detector to rows of question, passages, response and label, and cross-validate it by question."""
-    from interp.engine.detecting import Inputs, run_fit
+    from interp.engine.detecting import run_fit
+    from interp.engine.workspace import Inputs
     from interp.views.terminal.detection import print_detection
 
     out = out.expanduser().absolute()
@@ -37,7 +38,8 @@ def score(
 ) -> None:
     """Give each response and each sentence a risk. --model is the detector's unless given."""
     from interp.detection.stored import Detector
-    from interp.engine.detecting import Inputs, run_score
+    from interp.engine.detecting import run_score
+    from interp.engine.workspace import Inputs
     from interp.views.terminal.detection import print_detection
 
     with resumable():

@@ -39,8 +39,8 @@ def run(
 ) -> None:
     """Run a study over models, data sets, methods, conditions and settings, and write its tables and figures."""
     from interp.api.studies import run_study
-    from interp.results.study import Study
-    from interp.views.studies.writing import checked_formats
+    from interp.views.study import Study
+    from interp.views.study_files import checked_formats
     from interp.views.terminal.printing import console, print_json, print_text_table, text
 
     wanted = checked_formats(formats)
@@ -56,13 +56,13 @@ def run(
         print_json({"study": str(study.path), "tables": {exhibit.name: exhibit.table for exhibit in exhibits}})
         return
     for exhibit in list(exhibits)[:1]:
-        print_text_table(console(), exhibit.sheet())
+        print_text_table(console(), exhibit.text_table())
     console().print(text(f"\nAll {len(exhibits)} tables, and their figures: {index}", "bold"), soft_wrap=True)
 
 
 def _print_counts(table: Any, as_json: bool) -> None:
     from interp.studies.counting import COUNTS
-    from interp.views.tables.probes import TextTable
+    from interp.views.tables.text_table import TextTable
     from interp.views.terminal.printing import console, print_json, print_text_table
 
     problems = table["problem"].dropna()
@@ -72,9 +72,8 @@ def _print_counts(table: Any, as_json: bool) -> None:
         parts = [*table.groupby("grid", sort=False), ("all", table)]
         rows = [[name, str(len(part)), *(f"{part[count].sum():,}" for count in COUNTS)] for name, part in parts]
         note = "From an empty folder, with every generated text at its limit, and without the few seed prompts."
-        note += " A tokenizer could not be loaded, so its tokens are 4 characters each." * bool(
-            table["estimated"].any()
-        )
+        if table["estimated"].any():
+            note += " A tokenizer could not be loaded, so its tokens are 4 characters each."
         print_text_table(
             console(), TextTable("The work", note, ["grid", "runs", *(n.replace("_", " ") for n in COUNTS)], rows)
         )

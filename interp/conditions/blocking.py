@@ -15,6 +15,6 @@ def require_blocked_passages(names: Sequence[str], contexts: Sequence[Context]) 
     for name in names:
         if not any(blocked_passages([name], context.passages) for context in contexts):
             raise InterpError(
-                f"--block-passage {name} names no passage of this run. Give a number from 1, as in the prompt, "
-                f"or a role that `interp contexts` shows: {', '.join(ROLES)}."
+                f"--block-passage {name} names no passage of this run. Give a number from 1, as in the prompt "
+                f"and the column passage_number, or a role that `interp contexts` shows: {', '.join(ROLES)}."
             )

@@ -9,16 +9,31 @@ from interp.data.records import Passage
 
 @dataclass(frozen=True)
 class Context:
-    """A row of the `contexts` table."""
+    """One example in one condition. It is a row of the `contexts` table.
+
+    Attributes:
+        example_id: The question's id in its data set.
+        condition: The condition's name.
+        baseline: The name of the condition that this one is paired with, if there is one.
+        question: The question.
+        answers: Every accepted spelling of the answer.
+        gold: The one among them that probes read.
+        substitute: The false answer, if one of the answer's kind was found.
+        supported: Whether one of these passages holds an answer.
+        passages: The passages, in the order of the prompt.
+        edits: Where they differ from the baseline's, if they were edited in their places.
+        flags: Ways in which the true answer may still reach the model.
+        response: The response that the data set gives, if it has any.
+    """
 
     example_id: str
     condition: str
     baseline: str | None
     question: str
     answers: tuple[str, ...]
-    gold: str | None  # the alias that probes read
+    gold: str | None
     substitute: str | None
-    supported: bool  # whether one of these passages holds an answer
+    supported: bool
     passages: tuple[Passage, ...]
     edits: tuple[Edit, ...]
     flags: tuple[str, ...]
@@ -50,4 +65,4 @@ class Skip:
 
 
 class Ineligible(Exception):
-    """Raised with the reason why an example cannot take a condition."""
+    """Raise this in a condition or a measure to leave an example out. Its message is stored as the reason."""

@@ -22,7 +22,7 @@ def edit_flags(passages: Sequence[Passage], edits: Sequence[Edit]) -> list[str]:
         for start, _ in Matcher(parts).spans(text)
     )
     inside = any(_inside_number(getattr(passages[edit.passage], edit.field), edit) for edit in edits)
-    return [NAME_PART_SURVIVES] * survives + [INSIDE_LONGER_NUMBER] * inside
+    return [flag for flag, raised in ((NAME_PART_SURVIVES, survives), (INSIDE_LONGER_NUMBER, inside)) if raised]
 
 
 def _telling_part(name: str, replacement: str) -> str:

@@ -1,4 +1,4 @@
-"""The names of conditions."""
+"""The names of the built-in conditions, and what follows from each."""
 
 import re
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ DISTRACTING = "distracting"
 RANDOM = "random"
 RETRIEVED_PLUS_RANDOM = "retrieved-plus-random"
 
+COUNTERFACTUAL = (COUNTER_MIX, COUNTER_ALL)
 _BASELINES = {
     CLEAN: None,
     COUNTER_MIX: CLEAN,
@@ -31,22 +32,28 @@ _NOISE_NAME = re.compile(rf"({'|'.join(_NOISE)})-([0-9]{{1,4}})(?:-(far|mid|near
 
 
 @dataclass(frozen=True)
-class Condition:
+class ConditionName:
+    """A built-in condition's name, taken apart."""
+
     kind: str
     count: int = 0  # of noise passages
     position: str = "near"  # of the gold or retrieved passages: far from the question, mid or near
 
     @classmethod
-    def named(cls, name: str) -> "Condition":
+    def parse(cls, name: str) -> "ConditionName | None":
+        """None for any other name, such as that of a user's condition."""
         if found := _NOISE_NAME.fullmatch(name):
             kind = found[1]
             count = int(found[2])
             return cls(kind, count, found[3] or "near") if count else cls(str(_BASELINES[kind]))
-        if name not in _BASELINES or name in _NOISE:
-            raise unknown_name(
-                "--condition", name, (f"{kind}-N-far|mid|near" if kind in _NOISE else kind for kind in _BASELINES)
-            )
-        return cls(name)
+        return cls(name) if name in _BASELINES and name not in _NOISE else None
+
+    @classmethod
+    def named(cls, name: str) -> "ConditionName":
+        if parsed := cls.parse(name):
+            return parsed
+        known = (f"{kind}-N-far|mid|near" if kind in _NOISE else kind for kind in _BASELINES)
+        raise unknown_name("--condition", name, known)
 
     @property
     def name(self) -> str:
@@ -59,9 +66,22 @@ class Condition:
 
     @property
     def place(self) -> tuple[int, int, int]:
-        """Its place in every table."""
         return list(_BASELINES).index(self.kind), ("far", "mid", "near").index(self.position), self.count
 
     @property
     def needs_a_gold_passage(self) -> bool:
         return self.kind in (GOLD_ONLY, DISTRACTING, RANDOM)
+
+
+def place_of(name: str) -> tuple[int, int, int, str]:
+    """A condition's place in every table. Users' own follow the built-in ones, by name."""
+    parsed = ConditionName.parse(name)
+    return (*parsed.place, name) if parsed else (len(_BASELINES), 0, 0, name)
+
+
+def is_noise(name: str) -> bool:
+    parsed = ConditionName.parse(name)
+    return bool(parsed and parsed.count)
+
+
+Condition = ConditionName  # its name in the first release

@@ -7,7 +7,6 @@ from pathlib import Path
 import httpx
 
 from interp import progress
-from interp.data.named import NamedDataset
 from interp.errors import InterpError, first_line
 from interp.files import atomic
 
@@ -18,18 +17,17 @@ class _Unusable(Exception):
     pass
 
 
-def download(name: str, named: NamedDataset, path: Path) -> Path:
-    assert named.url is not None
+def download(name: str, url: str, sha256: str | None, path: Path) -> Path:
     try:
         if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on"):
             raise _Unusable("HF_HUB_OFFLINE is set")
         with atomic(path) as draft:
-            _fetch(name, named.url, named.sha256, draft)
+            _fetch(name, url, sha256, draft)
     except (httpx.HTTPError, _Unusable) as error:
         raise InterpError(
             f"Cannot download {name} ({first_line(error)}).\n"
-            f"Get it from {named.url}\n"
-            f"and save it as {path}, or as {named.file_name} in the folder that INTERP_DATA_DIR names.\n"
+            f"Get it from {url}\n"
+            f"and save it as {path}, or as {path.name} in the folder that INTERP_DATA_DIR names.\n"
             "Or try --dataset demo, which needs no download."
         ) from error
     return path

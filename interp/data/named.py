@@ -97,6 +97,7 @@ def locate(name_or_file: str) -> Path:
     if name_or_file in DATASETS:
         from interp.data.download import download
 
-        return download(name_or_file, DATASETS[name_or_file], cached_path(name_or_file))
+        named = DATASETS[name_or_file]
+        return download(name_or_file, str(named.url), named.sha256, cached_path(name_or_file))
     problem = "is not a regular file" if path.exists() else "is neither a file nor a known data set"
     raise InterpError(f"{name_or_file} {problem}. Give --dataset a file's path, or one of: {', '.join(DATASETS)}.")

@@ -10,9 +10,17 @@ ROLES = ("gold", "supporting", "edited", "distracting", "random")
 
 @dataclass(frozen=True, slots=True)
 class Passage:
+    """One retrieved text.
+
+    Args:
+        title: Its title, which may be empty.
+        text: Its text.
+        role: gold, supporting, edited, distracting or random. A condition gives a role to each passage that has none.
+    """
+
     title: str
     text: str
-    role: str = ""  # in the data, only what the file marks; a condition gives every passage one of ROLES
+    role: str = ""
 
     def holds(self, matcher: Matcher) -> bool:
         return matcher.occurs_in(self.title, self.text)

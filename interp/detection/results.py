@@ -30,11 +30,20 @@ class Detection:
         return f"Detection({str(self.detector)!r}: {len(self.responses):,} responses)"
 
     def auc(self) -> pd.DataFrame:
-        """The detector's AUC, each baseline's, and the detector's lead over each. Empty unless both labels occur."""
+        """Give the AUC, from 0 to 1: the chance that a hallucinated response outranks a faithful one.
+
+        Returns:
+            One row for the detector and one for each baseline, with the detector's lead over it.
+            It is empty unless both labels occur.
+        """
         return _aucs(self.responses, ["risk", *(name for name in BASELINES if name in self.responses)])
 
     def sentence_auc(self) -> pd.DataFrame:
-        """The same for sentences, where the labels have spans."""
+        """Give the AUC over sentences, from 0 to 1.
+
+        Returns:
+            The rows of `auc`. It is empty unless the labels have spans.
+        """
         rows = self.sentences.merge(self.responses[["example_id", "question_key"]])
         placed = self.responses["label"].isna() | self.responses["example_id"].isin(
             rows.dropna(subset="label")["example_id"]

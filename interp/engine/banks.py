@@ -3,17 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
-from interp.engine.manifest import another_run
+from interp.engine.completing import Completer
 from interp.engine.workspace import Workspace
 from interp.errors import InterpError
+from interp.methods.bound import BoundStage
+from interp.methods.built_in import BANKS
 from interp.methods.prompting import AnsweredQuestion, demonstration, seed_prompt
-from interp.methods.stages import BANKS, Stage
 from interp.metrics.answers import whole_sentences
 from interp.prompts.templates import PromptText
+from interp.runs.identity import another_run
 
 
 class Banks:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, completer: Completer) -> None:
+        self._completer = completer
+        self._templates = workspace.plan.templates
         self._workspace = workspace
         seeds = workspace.plan.seeds
         self._seeds = seeds.questions if seeds else []
@@ -26,14 +30,14 @@ class Banks:
             elif self._texts[key] != _usable_text(row):
                 raise another_run(workspace.folder.path, "other --banks")
 
-    def demonstrations(self, stage: Stage) -> list[PromptText]:
+    def demonstrations(self, stage: BoundStage) -> list[PromptText]:
         if not stage.bank:
             return []
         source = BANKS[stage.bank]
         self._fill(source)
         return [
             demonstration(
-                self._workspace.templates,
+                self._templates,
                 source,
                 seed,
                 self._earlier(source, seed),
@@ -42,15 +46,15 @@ class Banks:
             for seed in self._seeds
         ]
 
-    def _earlier(self, stage: Stage, seed: AnsweredQuestion) -> dict[str, str]:
+    def _earlier(self, stage: BoundStage, seed: AnsweredQuestion) -> dict[str, str]:
         return {read.name: self._texts[read.template, seed.id] for read in stage.reads}
 
-    def _fill(self, stage: Stage) -> None:
+    def _fill(self, stage: BoundStage) -> None:
         for read in stage.reads:
             self._fill(read)
         missing = [seed for seed in self._seeds if (stage.template, seed.id) not in self._texts]
-        texts = [seed_prompt(self._workspace.templates, stage, seed, self._earlier(stage, seed)) for seed in missing]
-        for index, fields in self._workspace.generate(f"Seed {stage.template}", stage, texts):
+        texts = [seed_prompt(self._templates, stage, seed, self._earlier(stage, seed)) for seed in missing]
+        for index, fields in self._completer.generate(f"Seed {stage.template}", stage, texts):
             seed = missing[index]
             if isinstance(fields, str):
                 raise InterpError(

@@ -1,8 +1,8 @@
 """Storing a plan's contexts, which must agree with those that the folder already holds."""
 
-from interp.engine.manifest import another_run
 from interp.engine.plan import Plan
 from interp.runs.folder import Row, RunFolder
+from interp.runs.identity import another_run
 
 _COMPARED = ("question", "answers", "gold", "substitute", "passages")
 

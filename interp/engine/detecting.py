@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from importlib import metadata
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from interp import progress
+from interp.conditions.built_in import resolved
 from interp.conditions.context import Context, Skip
-from interp.conditions.names import CLEAN, CLOSED_BOOK, Condition
+from interp.conditions.names import CLEAN, CLOSED_BOOK
 from interp.data.dataset import load_responses
 from interp.data.records import Example
 from interp.detection.classifier import Classifier
@@ -19,14 +19,16 @@ from interp.detection.folds import fold_count
 from interp.detection.results import Detection, risk_tables
 from interp.detection.signals import Response
 from interp.detection.stored import DETECTOR, Detector, write_detector
+from interp.engine.definitions import Definitions
+from interp.engine.loop import fill
 from interp.engine.manifest import default_folder
 from interp.engine.overlap import excluded_questions, trained_on
 from interp.engine.plan import Plan
-from interp.engine.signals import read_signals
-from interp.engine.workspace import Workspace
-from interp.errors import InterpError, missing_extra
+from interp.engine.workspace import Inputs, Workspace
+from interp.errors import DataWarning, InterpError, missing_extra, warn
 from interp.files import atomic, digest
-from interp.methods.stages import last_stage
+from interp.measures.signals import Signals
+from interp.methods.built_in import last_stage
 from interp.model.names import model_id
 from interp.prompts.templates import Templates
 from interp.runs.fitted import RUN, question_key, require_own_folder
@@ -35,15 +37,6 @@ from interp.settings import Settings
 
 _METHOD = "ralm"
 _TABLES = ("risks.parquet", "sentence_risks.parquet")
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """What stands in for the settings' names of the data and the model."""
-
-    source: Any = None
-    model: Any = None
-    tokenizer: Any = None
 
 
 def run_fit(settings: Settings, out: Path, inputs: Inputs) -> Detection:
@@ -79,7 +72,7 @@ def run_fit(settings: Settings, out: Path, inputs: Inputs) -> Detection:
     run = RunFolder(out / RUN).manifest() or {}
     run |= {
         "settings": plan.settings.as_json(),
-        "packages": run["packages"] | {"scikit-learn": metadata.version("scikit-learn")},
+        "packages": run["packages"] | {"scikit-learn": version("scikit-learn")},
     }
     write_detector(out, final, {name: plan.templates[name] for name in (_METHOD, CLOSED_BOOK)}, run, training)
     return detection
@@ -111,26 +104,50 @@ def _plan(settings: Settings, inputs: Inputs, templates: Templates, *, labelled_
             "faithful one, or name yours with --field label=COLUMN."
         )
     if unlabelled := len(dataset.examples) - len(examples):
-        progress.say(f"{unlabelled:,} responses have no label, and are left out.")
+        warn(f"{unlabelled:,} responses have no label, and are left out.", DataWarning)
     keys = {question_key(example.question) for example in examples} - excluded_questions(settings)
     if not keys:
         raise InterpError(f"--exclude leaves no question of {dataset.name}. Give another --dataset.")
     chosen = set(sorted(keys, key=lambda key: digest([settings.seed, key]))[: settings.limit])
     sample = [example for example in examples if question_key(example.question) in chosen]
-    contexts = [
-        Context(e.id, CLEAN, None, e.question, (), None, None, False, e.passages, (), (), e.response)
-        for e in sample
-        if e.response and e.passages
-    ]
+    contexts = [_context(example) for example in sample if example.response and example.passages]
     ineligible = [
-        Skip(e.id, CLEAN, "it has no passages" if e.response else "the response is empty")
-        for e in sample
-        if not (e.response and e.passages)
+        Skip(example.id, CLEAN, "it has no passages" if example.response else "the response is empty")
+        for example in sample
+        if not (example.response and example.passages)
     ]
     if not contexts:
         raise InterpError(f"No row of the sample has both passages and a response. Check {dataset.name}.")
-    stages = [last_stage(_METHOD)]
-    return Plan(settings, dataset, [Condition(CLEAN)], sample, contexts, ineligible, templates, None, stages, None)
+    return Plan(
+        settings=settings,
+        dataset=dataset,
+        conditions=[resolved(CLEAN)],
+        sample=sample,
+        contexts=contexts,
+        ineligible=ineligible,
+        templates=templates,
+        seeds=None,
+        stages=[last_stage(_METHOD)],
+        adapter=None,
+        definitions=Definitions(replace(settings, condition=(CLEAN,))),
+    )
+
+
+def _context(example: Example) -> Context:
+    return Context(
+        example_id=example.id,
+        condition=CLEAN,
+        baseline=None,
+        question=example.question,
+        answers=(),
+        gold=None,
+        substitute=None,
+        supported=False,
+        passages=example.passages,
+        edits=(),
+        flags=(),
+        response=example.response,
+    )
 
 
 def _require_both_labels(examples: Sequence[Example]) -> int:
@@ -146,12 +163,10 @@ def _require_both_labels(examples: Sequence[Example]) -> int:
 def _responses(
     plan: Plan, path: Path, inputs: Inputs, detector: Detector | None
 ) -> tuple[list[Response], pd.DataFrame]:
-    model = plan.settings.model if inputs.model is None else inputs.model
     with RunFolder(path).writing() as writer:
-        workspace = Workspace(plan, writer, model, inputs.tokenizer, detector)
-        with workspace.closing:
-            workspace.begin(probes=True)
-            read_signals(workspace, plan.settings.baseline_tokens)
+        workspace = Workspace(plan, writer, inputs, detector)
+        with workspace.working(needs_weights=True):
+            fill(workspace, Signals(plan.settings))
     examples = {example.id: example for example in plan.sample}
     folder = writer.folder
     by_id: dict[str, Response] = {}

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from interp import progress
 from interp.data.records import Example
 from interp.detection.stored import DETECTOR, Detector
-from interp.errors import InterpError
+from interp.errors import AdapterWarning, InterpError, warn
 from interp.prompts.templates import Templates
 from interp.runs.adapter import Adapter
 from interp.runs.fitted import Fitted, question_key
@@ -43,7 +42,7 @@ def suitable_adapter(settings: Settings) -> Adapter | None:
     adapter = Adapter(settings.adapter)
     if settings.server:
         raise InterpError("--adapter runs on local weights. Leave out --server.")
-    if adapter.method and settings.method != (adapter.method,):
+    if adapter.method and settings.method_names != (adapter.method,):
         raise InterpError(
             f"The adapter {adapter.path} was trained for {adapter.method}. Give --method {adapter.method} alone. "
             "Run other methods in another folder, and set both side by side with `interp report`."
@@ -57,11 +56,13 @@ def adapter_entry(
     """The run manifest's entry, unless the sample holds questions that it may not."""
     seen = trained_on(adapter, settings, sample)
     if not (trained := adapter.manifest):
-        progress.say("interp did not train this adapter, so it cannot tell whether it has seen these questions.")
+        warn(
+            "interp did not train this adapter, so it cannot tell whether it has seen these questions.", AdapterWarning
+        )
     elif trained["settings"]["chat_template"] != settings.chat_template or (
         templates.hashes(trained["templates"]) != trained["templates"]
     ):
-        progress.say("The adapter was trained on prompts of another form: see its manifest.json.")
+        warn("The adapter was trained on prompts of another form: see its manifest.json.", AdapterWarning)
     return {
         "path": str(adapter.path),
         "sha256": adapter.sha256,

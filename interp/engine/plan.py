@@ -1,7 +1,6 @@
 """From settings to the contexts of a run. Whatever is wrong with the data shows here, before a model loads."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,18 +10,21 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from interp import progress
 from interp.conditions import names
 from interp.conditions.blocking import require_blocked_passages
-from interp.conditions.build import NO_SUBSTITUTE, ContextBuilder
+from interp.conditions.build import ContextBuilder
+from interp.conditions.built_in import NO_SUBSTITUTE, resolved, with_their_baselines
+from interp.conditions.condition import Condition
 from interp.conditions.context import Context, Skip
-from interp.conditions.names import Condition
+from interp.conditions.names import ConditionName
 from interp.data.dataset import Dataset, load_dataset
 from interp.data.records import Example
+from interp.engine.definitions import Definitions
 from interp.engine.overlap import excluded_questions, suitable_adapter
 from interp.engine.seed_questions import SeedQuestions, choose_seeds
-from interp.errors import InterpError
-from interp.methods.stages import SELF_RAG, Stage, last_stage
+from interp.errors import DataWarning, InterpError, warn
+from interp.methods.bound import BoundStage
+from interp.methods.built_in import NEW_TOKENS_ON_NQ, SELF_RAG, last_stage, own_templates
 from interp.prompts.templates import Templates
 from interp.runs.adapter import Adapter
 from interp.runs.fitted import question_key
@@ -40,8 +42,9 @@ class Plan:
     ineligible: list[Skip]
     templates: Templates
     seeds: SeedQuestions | None  # None where no method has demonstrations
-    stages: list[Stage]  # each method's last
+    stages: list[BoundStage]  # each method's last
     adapter: Adapter | None
+    definitions: Definitions
 
     @cached_property
     def by_key(self) -> dict[tuple[str, str | None], Context]:
@@ -52,18 +55,19 @@ class Plan:
         return _is_nq(self.dataset)
 
     @property
-    def probed_stages(self) -> list[Stage]:
+    def probed_stages(self) -> list[BoundStage]:
         return [stage for stage in self.stages if stage.method != SELF_RAG.method]
 
-    def new_tokens(self, stage: Stage) -> int:
-        return self.settings.max_new_tokens or (self.is_nq and stage.new_tokens_on_nq) or stage.new_tokens
+    def new_tokens(self, stage: BoundStage) -> int:
+        usual = NEW_TOKENS_ON_NQ.get(stage.template, stage.new_tokens) if self.is_nq else stage.new_tokens
+        return self.settings.max_new_tokens or usual
 
     def selection(self) -> dict[str, Sequence[str]]:
         """Its rows, in a folder that may hold more."""
         return {
             "example_id": [example.id for example in self.sample],
             "condition": [condition.name for condition in self.conditions],
-            "method": self.settings.method,
+            "method": self.settings.method_names,
         }
 
     def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -79,59 +83,64 @@ class Plan:
         needs_no_answer = "response" in self.settings.target
         if any(context.condition in wanted and (context.gold or needs_no_answer) for context in self.contexts):
             return
-        reasons = Counter(skip.reason for skip in self.ineligible if skip.condition in wanted) or {
-            "it has no answer": 1
-        }
+        reasons = dict.fromkeys(skip.reason for skip in self.ineligible if skip.condition in wanted)
         remedy = "Check that the passages spell out an answer, or raise --limit or --top-k"
         if NO_SUBSTITUTE in reasons:
             remedy = "Give a wrong answer of the right kind as the question's 'substitute'"
         raise InterpError(
             f"None of the {len(self.sample):,} questions is eligible for {' or '.join(sorted(wanted))}: "
-            f"{'; '.join(reasons)}. {remedy}. `interp contexts` shows each question."
+            f"{'; '.join(reasons) or 'it has no answer'}. {remedy}. `interp contexts` shows each question."
         )
 
 
 def make_plan(source: Any, settings: Settings, *, with_baselines: bool, adapted: bool = False) -> Plan:
     """`adapted` asks for the prompts of an adapter that is yet to be trained."""
+    definitions = Definitions(settings)
     stages = [last_stage(method) for method in settings.method]
     adapter = suitable_adapter(settings)
     if adapter or adapted:
         stages = [stage.adapted() for stage in stages]
-    asked = [Condition.named(name) for name in settings.condition]
-    baselines = [Condition(condition.baseline) for condition in asked if condition.baseline and with_baselines]
-    conditions = sorted({*asked, *baselines}, key=lambda condition: condition.place)
-    around_gold = [c.count if c.kind == names.DISTRACTING else 0 for c in conditions if c.needs_a_gold_passage]
-    dataset = load_dataset(source, settings, distractors=max(around_gold, default=None))
+    needed = with_their_baselines(settings.condition)
+    asked = [resolved(condition) for condition in settings.condition]
+    conditions = [condition for condition in needed if with_baselines or condition in asked]
+    dataset = load_dataset(source, settings, distractors=_distractors(needed))
     has_passages = dataset.retriever or any(example.passages for example in dataset.examples)
-    if not has_passages and any(condition.kind != names.CLOSED_BOOK for condition in conditions):
+    if not has_passages and any(condition.name != names.CLOSED_BOOK for condition in conditions):
         raise InterpError(
             f"The questions in {dataset.name} come without passages. Retrieve some with --corpus FILE, "
             "or name their column with --field passages=COLUMN."
         )
     templates = Templates(settings.templates, limit_length=_is_nq(dataset))
-    seeds = (
-        choose_seeds(dataset, settings)
-        if any(part.bank for stage in stages for part in (stage, *stage.reads))
-        else None
-    )
+    for method in settings.method:
+        templates = templates.with_texts(own_templates(method))
+    has_demonstrations = any(stage.bank for last in stages for stage in last.chain())
+    seeds = choose_seeds(dataset, settings) if has_demonstrations else None
     sample = dataset.with_passages(_sample(dataset, settings, seeds))
     builder = ContextBuilder(dataset, settings)
     built = [row for example in sample for row in builder.build(example, conditions)]
-    _mention_ignored(settings, dataset, sample, built)
     contexts = [row for row in built if isinstance(row, Context)]
+    _warn_of_unused(settings, dataset, sample, contexts)
     require_blocked_passages(settings.block_passage, contexts)
     return Plan(
-        settings,
-        dataset,
-        conditions,
-        sample,
-        contexts,
-        [row for row in built if isinstance(row, Skip)],
-        templates,
-        seeds,
-        stages,
-        adapter,
+        settings=settings,
+        dataset=dataset,
+        conditions=conditions,
+        sample=sample,
+        contexts=contexts,
+        ineligible=[row for row in built if isinstance(row, Skip)],
+        templates=templates,
+        seeds=seeds,
+        stages=stages,
+        adapter=adapter,
+        definitions=definitions,
     )
+
+
+def _distractors(conditions: Sequence[Condition]) -> int | None:
+    """How many passages below the top k the arrangements around a gold passage take. None without any of those."""
+    parsed = filter(None, (ConditionName.parse(condition.name) for condition in conditions))
+    counts = [name.count if name.kind == names.DISTRACTING else 0 for name in parsed if name.needs_a_gold_passage]
+    return max(counts, default=None)
 
 
 def _is_nq(dataset: Dataset) -> bool:
@@ -161,14 +170,21 @@ def _sample(dataset: Dataset, settings: Settings, seeds: SeedQuestions | None) -
     return chosen
 
 
-def _mention_ignored(settings: Settings, dataset: Dataset, sample: list[Example], built: list[Context | Skip]) -> None:
-    used = {row.example_id: row.substitute for row in built if isinstance(row, Context)}
-    if refused := [e.id for e in sample if e.substitute and used.get(e.id, e.substitute) != e.substitute]:
-        progress.say(
+def _warn_of_unused(settings: Settings, dataset: Dataset, sample: list[Example], contexts: list[Context]) -> None:
+    used = {context.example_id: context.substitute for context in contexts}
+    refused = [
+        example.id
+        for example in sample
+        if example.substitute and used.get(example.id, example.substitute) != example.substitute
+    ]
+    if refused:
+        warn(
             f"{len(refused):,} of the file's substitutes are not used, since they hold or resemble an answer "
-            f"(the first is in example {refused[0]})."
+            f"(the first is in example {refused[0]}).",
+            DataWarning,
         )
     if settings.corpus and not dataset.retriever:
-        progress.say(
-            "The questions keep their own passages; --corpus gives only random ones. --retriever bm25 replaces them."
+        warn(
+            "The questions keep their own passages; --corpus gives only random ones. --retriever bm25 replaces them.",
+            DataWarning,
         )

@@ -1,94 +1,114 @@
 """Generating the responses that a folder lacks, stage by stage."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from interp.conditions.blocking import blocked_passages
 from interp.conditions.context import Context, Skip
 from interp.engine.banks import Banks
+from interp.engine.completing import Completer, Output
 from interp.engine.self_rag import reflect
-from interp.engine.workspace import TOO_LONG, Workspace
+from interp.engine.workspace import Workspace
+from interp.generation.decoder import GREEDY
+from interp.measures.analysis import TOO_LONG
+from interp.methods.bound import BoundStage
+from interp.methods.built_in import SELF_RAG, UNAIDED
 from interp.methods.prompting import AnsweredQuestion, answer_seen_prompt, stage_prompt
-from interp.methods.stages import SELF_RAG, UNAIDED, Stage
 from interp.prompts.templates import PromptText
 
 _KEY = ("example_id", "method", "condition", "stage")
+Key = tuple[str, ...]
 
 
 class Responses:
+    """What each stage has written. Whatever is asked for and missing is generated and stored."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._banks = Banks(workspace)
+        self._completer = Completer(workspace)
+        self._banks = Banks(workspace, self._completer)
         rows = workspace.folder.read("responses", [*_KEY, "text", "finish_reason"]).to_pylist()
         self._outputs = {tuple(row[name] for name in _KEY): (row["text"], row["finish_reason"]) for row in rows}
-        self._too_long: dict[tuple[str, ...], str] = {}
+        self._too_long: dict[Key, str] = {}
 
-    def text(self, stage: Stage, context: Context) -> str | None:
-        return self._outputs.get(stage.key(context.example_id, context.condition), (None,))[0]
+    def text(self, stage: BoundStage, context: Context) -> str | None:
+        output = self._outputs.get(stage.key(context.example_id, context.condition))
+        return output[0] if output else None
 
-    def was_cut_off(self, stage: Stage, context: Context) -> bool:
+    def was_cut_off(self, stage: BoundStage, context: Context) -> bool:
         return self._outputs[stage.key(context.example_id, context.condition)][1] == "length"
 
-    def prompt(self, stage: Stage, context: Context) -> PromptText | None:
+    def why_missing(self, stage: BoundStage, context: Context) -> str:
+        return self._too_long.get(stage.key(context.example_id, context.condition), "in an earlier stage")
+
+    def prompt(self, stage: BoundStage, context: Context) -> PromptText | None:
         """None if a stage that it reads has no output, since that one's prompt was too long."""
+        templates = self._workspace.plan.templates
         earlier = {read.name: text for read in stage.reads if (text := self.text(read, context)) is not None}
         if len(earlier) < len(stage.reads):
             return None
         if stage.sees_answer:
-            lesson = AnsweredQuestion(context.example_id, context.question, context.gold or "", context.passages)
-            return answer_seen_prompt(self._workspace.templates, stage, lesson, earlier)
-        demonstrations = self._banks.demonstrations(stage)
-        workspace = self._workspace
+            answered = AnsweredQuestion(context.example_id, context.question, context.gold or "", context.passages)
+            return answer_seen_prompt(templates, stage, answered, earlier)
         passages = context.passages if stage.sees_passages else ()
-        prompt = stage_prompt(workspace.templates, stage, context.question, passages, earlier, demonstrations)
-        return replace(prompt, blocked=blocked_passages(workspace.settings.block_passage, passages))
+        demonstrations = self._banks.demonstrations(stage)
+        prompt = stage_prompt(templates, stage, context.question, passages, earlier, demonstrations)
+        return replace(prompt, blocked=blocked_passages(self._workspace.settings.block_passage, passages))
 
-    def prepare(self, stage: Stage, contexts: Sequence[Context]) -> None:
+    def prepare(self, stage: BoundStage, contexts: Sequence[Context]) -> None:
         """Generate all that this stage's prompts are made of."""
         if contexts:
             self._banks.demonstrations(stage)
         for read in stage.reads:
             self.complete(read, contexts)
 
-    def complete(self, stage: Stage, contexts: Sequence[Context]) -> None:
+    def complete(self, stage: BoundStage, contexts: Sequence[Context]) -> None:
+        """Generate this stage's text for each context, and before it all that its prompts are made of."""
         by_key = {stage.key(context.example_id, context.condition): context for context in contexts}
-        missing = {
+        missing: dict[Key, Context] = {
             key: context for key, context in by_key.items() if key not in self._outputs and key not in self._too_long
         }
         self.prepare(stage, list(missing.values()))
+        for key, output in self._generated(stage, missing):
+            if isinstance(output, str):
+                self._too_long[key] = output
+            else:
+                self._workspace.writer.hold("responses", [dict(zip(_KEY, key, strict=True)) | output])
+                self._outputs[key] = output["text"], output["finish_reason"]
+
+    def _generated(self, stage: BoundStage, missing: dict[Key, Context]) -> Iterator[tuple[Key, Output]]:
         if stage.method == SELF_RAG.method:
             keys = list(missing)
-            outputs = reflect(self._workspace, stage, list(missing.values()))
+            outputs = reflect(self._workspace, self._completer, stage, list(missing.values()))
         else:
+            with_decoder = stage.answers and self._completer.decoder is not GREEDY
             prompts = {key: prompt for key, context in missing.items() if (prompt := self.prompt(stage, context))}
-            label = stage.method if stage.method == stage.name else f"{stage.method} {stage.name}"
+            for key in prompts if with_decoder else ():
+                closed_book = self.prompt(stage, replace(missing[key], passages=()))
+                prompts[key] = replace(prompts[key], closed_book=closed_book)
             keys = list(prompts)
-            outputs = self._workspace.generate(label, stage, list(prompts.values()))
-        for index, fields in outputs:
-            if isinstance(fields, str):
-                self._too_long[keys[index]] = fields
-            else:
-                self._workspace.writer.hold("responses", [dict(zip(_KEY, keys[index], strict=True)) | fields])
-                self._outputs[keys[index]] = fields["text"], fields["finish_reason"]
-
-    def why_missing(self, stage: Stage, context: Context) -> str:
-        return self._too_long.get(stage.key(context.example_id, context.condition), "in an earlier stage")
+            label = stage.method if stage.method == stage.name else f"{stage.method} {stage.name}"
+            outputs = self._completer.generate(label, stage, list(prompts.values()), with_decoder=with_decoder)
+        return ((keys[index], output) for index, output in outputs)
 
 
 def run_responses(workspace: Workspace) -> None:
+    """Answer every context with every method, and each question once without passages."""
     responses = Responses(workspace)
     skipped = workspace.folder.keys("skipped", ["example_id", "condition", "method", "target"])
     answered = []
     for stage in workspace.plan.stages:
-        method = stage.method
-        contexts = [c for c in workspace.plan.contexts if (c.example_id, c.condition, method, None) not in skipped]
+        contexts = [
+            context
+            for context in workspace.plan.contexts
+            if (context.example_id, context.condition, stage.method, None) not in skipped
+        ]
         responses.complete(stage, contexts)
         for context in contexts:
             if responses.text(stage, context) is None:
                 detail = responses.why_missing(stage, context)
-                workspace.writer.hold(
-                    "skipped", [Skip(context.example_id, context.condition, TOO_LONG, method, None, detail).row()]
-                )
+                skip = Skip(context.example_id, context.condition, TOO_LONG, stage.method, detail=detail)
+                workspace.writer.hold("skipped", [skip.row()])
             elif context.gold:
                 answered.append(context)
     responses.complete(UNAIDED, answered)

@@ -6,10 +6,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from interp import progress
 from interp.data.dataset import Dataset, load_dataset
 from interp.data.records import Example, Passage
-from interp.errors import InterpError
+from interp.errors import DataWarning, InterpError, warn
 from interp.files import digest
 from interp.methods.prompting import AnsweredQuestion
 from interp.runs.folder import RunFolder
@@ -48,7 +47,7 @@ def choose_seeds(dataset: Dataset, settings: Settings) -> SeedQuestions:
         own = _pick(dataset, settings, dataset, apart=False)
         if len(own) == DEMONSTRATIONS < len(dataset.examples):
             return SeedQuestions("held out", own)
-        progress.say("There are too few questions to hold any out, so the demonstrations come from demo.")
+        warn("There are too few questions to hold any out, so the demonstrations come from demo.", DataWarning)
     name = settings.seed_dataset or "demo"
     # --field, --sheet and the like describe the evaluated file, not this one.
     other = load_dataset(name, Settings(top_k=dataset.top_k, corpus=settings.corpus))
@@ -69,7 +68,8 @@ def _pick(source: Dataset, settings: Settings, evaluated: Dataset, *, apart: boo
         (e for e in reversed(source.shuffled(settings.seed)) if words(e.question) not in asked), _CANDIDATES
     )
     # An answer that another question shares would show that question its gold answer: those come last.
-    ranked = sorted(candidates, key=lambda e: any(answers[words(answer)] > (not apart) for answer in e.answers))
+    own_mentions = 0 if apart else 1
+    ranked = sorted(candidates, key=lambda e: any(answers[words(answer)] > own_mentions for answer in e.answers))
     seeds: dict[tuple[str, ...], AnsweredQuestion] = {}
     for example in source.with_passages(ranked):
         passages = tuple(replace(passage, role="") for passage in example.passages)

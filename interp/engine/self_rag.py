@@ -8,21 +8,22 @@ from typing import Any
 from interp import progress
 from interp.conditions.context import Context
 from interp.data.records import Passage
+from interp.engine.completing import Completer, Output
 from interp.engine.workspace import Workspace
 from interp.generation import Decoding
 from interp.methods import self_rag
-from interp.methods.stages import Stage
+from interp.methods.bound import BoundStage
 from interp.prompts.templates import PromptText
 from interp.prompts.tokens import PromptEncoder
 
-Output = dict[str, Any] | str  # a row's fields, or why its prompt is too long
 
-
-def reflect(workspace: Workspace, stage: Stage, contexts: Sequence[Context]) -> Iterator[tuple[int, Output]]:
+def reflect(
+    workspace: Workspace, completer: Completer, stage: BoundStage, contexts: Sequence[Context]
+) -> Iterator[tuple[int, Output]]:
     """Each context's index with its chosen answer. Every answer goes to `critiques`."""
     if not contexts:
         return
-    reflector = _Reflector(workspace, stage)
+    reflector = _Reflector(workspace, completer, stage)
     size = workspace.settings.batch_size
     stored = workspace.folder.keys("critiques", ["example_id", "condition"])
     with progress.task(stage.method, len(contexts)) as advance:
@@ -40,12 +41,13 @@ def reflect(workspace: Workspace, stage: Stage, contexts: Sequence[Context]) -> 
 
 
 class _Reflector:
-    def __init__(self, workspace: Workspace, stage: Stage) -> None:
+    def __init__(self, workspace: Workspace, completer: Completer, stage: BoundStage) -> None:
         self._workspace = workspace
+        self._completer = completer
         metadata = workspace.metadata
         ids = self_rag.reflection_ids(metadata.id, metadata.tokenizer)
         self._names = dict(zip(ids, self_rag.TOKENS, strict=True))
-        self._decoding = replace(workspace.decoding(stage), watched=ids)
+        self._decoding = replace(completer.decoding(stage), watched=ids)
         # Only special tokens can be kept out of users' text, and a checkpoint need not have marked these so.
         self._tokenizer = copy.deepcopy(metadata.tokenizer)
         present = [token for token in self_rag.UNREAD_TOKENS if token in self._tokenizer.get_vocab()]
@@ -102,7 +104,7 @@ class _Reflector:
 
     def _complete(self, texts: list[PromptText], decoding: Decoding) -> list[Output]:
         outputs: dict[int, Output] = {}
-        for arrived in self._workspace.complete(texts, decoding, self._encoder):
+        for arrived in self._completer.complete(texts, decoding, self._encoder):
             outputs |= arrived
         return [outputs[index] for index in range(len(texts))]
 

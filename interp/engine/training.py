@@ -3,38 +3,41 @@
 import math
 import shutil
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
-from importlib import metadata
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from interp import progress
-from interp.engine.manifest import merged_model
 from interp.engine.plan import Plan
-from interp.engine.training_examples import lessons, plan_training
-from interp.engine.workspace import Workspace
+from interp.engine.training_examples import plan_training, training_examples
+from interp.engine.workspace import Inputs, Workspace
 from interp.errors import InterpError, missing_extra
 from interp.files import atomic, digest, file_digest
-from interp.results.pairs import summary
-from interp.results.run import Run
+from interp.metrics.paired import summary
 from interp.runs.adapter import CHECKPOINTS, EXAMPLES, WEIGHTS, Adapter
 from interp.runs.fitted import RUN, question_key, require_own_folder
 from interp.runs.folder import RunFolder
+from interp.runs.identity import merged_model, recipe_of, training_differences
 from interp.runs.manifests import Manifest, read_manifest, write_manifest
 from interp.runs.schemas import TRAINING_EXAMPLES
-from interp.settings import Settings, flag
+from interp.settings import Settings
 
 if TYPE_CHECKING:
     from interp.model.loaded import Model
     from interp.training.lora import Lora
     from interp.training.processes import ProcessGroup
 
-_RECIPE = ("lora_rank", "lora_alpha", "lora_dropout", "epochs", "learning_rate", "warmup", "seed")
+# Is shown the run folder of the examples, and which of its rows are this training's.
+OnStart = Callable[[Path, Mapping[str, Sequence[str]]], None]
+
 _STEPS_IN_AN_EPOCH = 100
 _LARGEST_USUAL_BATCH = 32
 
@@ -42,33 +45,33 @@ _LARGEST_USUAL_BATCH = 32
 def run_training(
     settings: Settings,
     out: Path,
+    inputs: Inputs | None = None,
     *,
-    source: Any = None,
-    model: Any = None,
-    tokenizer: Any = None,
-    on_start: Callable[[Run], None] | None = None,
+    on_start: OnStart | None = None,
 ) -> Adapter | None:
     """None with --prepare-only, and in all but the first of several processes."""
     with missing_extra("train", "Training"):
         from interp.training.lora import Lora
         from interp.training.processes import ProcessGroup
+        from interp.training.random_state import keeping_random_state
 
-    model = settings.model if model is None else model
-    with closing(ProcessGroup(settings)) as processes:
+    inputs = inputs or Inputs()
+    with closing(ProcessGroup(settings)) as processes, keeping_random_state():
         if not processes.leads:
             with progress.showing(False):
-                _follow(processes, out, model, tokenizer)
+                _follow(processes, out, inputs)
             return None
         require_own_folder(out, "adapter", (EXAMPLES,))
-        plan, held_out = plan_training(settings.dataset if source is None else source, processes.settings)
+        source = settings.dataset if inputs.source is None else inputs.source
+        plan, held_out = plan_training(source, processes.settings)
         existed = out.exists()
         try:
             with RunFolder(out / RUN).writing() as writer:
-                workspace = Workspace(plan, writer, model, tokenizer)
+                workspace = Workspace(plan, writer, inputs)
                 manifest, rows, loaded = _prepare(workspace, held_out, processes, on_start)
                 processes.wait()
                 if "result" not in manifest and not settings.prepare_only:
-                    loaded = loaded or _load(processes, manifest, model, tokenizer)
+                    loaded = loaded or _load(processes, manifest, inputs)
                     entry = merged_model(out, manifest["model"], loaded.describe())
                     lora = Lora(loaded, manifest["training"]["recipe"], out, processes)
                     write_manifest(out, "adapter", manifest | {"model": entry, "result": _train(lora, rows, out)})
@@ -83,7 +86,7 @@ def run_training(
 
 
 def _prepare(
-    workspace: Workspace, held_out: set[str], processes: "ProcessGroup", on_start: Callable[[Run], None] | None
+    workspace: Workspace, held_out: set[str], processes: "ProcessGroup", on_start: OnStart | None
 ) -> tuple[Manifest, list[dict[str, Any]], "Model | None"]:
     """The manifest and the examples, both stored; and the model, if this process has loaded it."""
     from interp.training import checkpoints
@@ -93,17 +96,16 @@ def _prepare(
     stored = read_manifest(out, "adapter")
     begun = stored if stored and ("result" in stored or checkpoints.latest(out / CHECKPOINTS)) else None
     training: dict[str, Any] = {
-        "method": plan.settings.method[0],
+        "method": plan.settings.method_names[0],
         "conditions": [condition.name for condition in plan.conditions],
         "sample": digest([[example.id for example in plan.sample], sorted(held_out)]),
-        "recipe": {name: getattr(plan.settings, name) for name in _RECIPE},
+        "recipe": recipe_of(plan.settings),
     }
     _require_same_training(out, begun, training)
-    with workspace.closing:
-        workspace.begin(probes=False)
+    with workspace.working(needs_weights=False):
         if on_start:
-            on_start(Run(workspace.folder.path, plan.selection()))
-        rows = lessons(workspace, held_out)
+            on_start(workspace.folder.path, plan.selection())
+        rows = training_examples(workspace, held_out)
         loaded = workspace.local_model
     training |= _schedule(plan, rows, training["recipe"], processes.size)
     if begun and "result" in begun and plan.settings.train_batch_size is None:
@@ -113,7 +115,7 @@ def _prepare(
         return begun, rows, loaded
     run = workspace.folder.manifest() or {}
     manifest: Manifest = {key: run[key] for key in ("settings", "data", "model", "templates", "seeds") if key in run}
-    packages = run["packages"] | {name: metadata.version(name) for name in ("peft", "accelerate")}
+    packages = run["packages"] | {name: version(name) for name in ("peft", "accelerate")}
     manifest |= {"packages": packages, "training": training}
     with atomic(out / EXAMPLES) as draft:
         pq.write_table(pa.Table.from_pylist(rows, TRAINING_EXAMPLES), draft, compression="zstd")
@@ -139,37 +141,23 @@ def _schedule(plan: Plan, rows: list[dict[str, Any]], recipe: dict[str, Any], pr
 
 def _require_same_training(out: Path, begun: Manifest | None, now: dict[str, Any]) -> None:
     """Until the first checkpoint anything may change, since the completions do not depend on the recipe."""
-    if not begun:
-        return
-    before = begun["training"]
-    differences = [
-        f"{before['recipe'][name]} processes" if name == "processes" else f"{flag(name)} {before['recipe'][name]}"
-        for name, value in now["recipe"].items()
-        if name != "steps" and before["recipe"][name] != value and not (name == "processes" and "result" in begun)
-    ]
-    described = {
-        "method": f"--method {before['method']}",
-        "conditions": f"--condition {','.join(before['conditions'])}",
-        "sample": "other questions",
-        "examples_sha256": "other examples",
-    }
-    differences += [text for key, text in described.items() if now.get(key, before[key]) != before[key]]
-    if differences:
+    if begun and (differences := training_differences(begun, now)):
         raise InterpError(
             f"{out} holds an adapter trained with {differences[0]}. Repeat its settings, or give another --out. "
             f"Copy {out / RUN} into that folder to keep the completions."
         )
 
 
-def _load(processes: "ProcessGroup", manifest: Manifest, model: Any, tokenizer: Any) -> "Model":
+def _load(processes: "ProcessGroup", manifest: Manifest, inputs: Inputs) -> "Model":
     from interp.model.loading import load_as_set
 
     stored = manifest["model"]
-    settings = Settings.of(processes.settings.as_json() | {"dtype": stored["dtype"] or processes.settings.dtype})
-    return load_as_set(model, tokenizer, settings, stored["revision"])
+    settings = replace(processes.settings, dtype=stored["dtype"] or processes.settings.dtype)
+    model = settings.model if inputs.model is None else inputs.model
+    return load_as_set(model, inputs.tokenizer, settings, stored["revision"])
 
 
-def _follow(processes: "ProcessGroup", out: Path, model: Any, tokenizer: Any) -> None:
+def _follow(processes: "ProcessGroup", out: Path, inputs: Inputs) -> None:
     from interp.training.lora import Lora
 
     processes.wait()
@@ -178,7 +166,7 @@ def _follow(processes: "ProcessGroup", out: Path, model: Any, tokenizer: Any) ->
         raise InterpError(f"{out} cannot be read by every process. Give an --out that all machines share.")
     if "result" not in manifest and not processes.settings.prepare_only:
         rows = pq.read_table(out / EXAMPLES).to_pylist()
-        lora = Lora(_load(processes, manifest, model, tokenizer), manifest["training"]["recipe"], out, processes)
+        lora = Lora(_load(processes, manifest, inputs), manifest["training"]["recipe"], out, processes)
         lora.fit([row for row in rows if row["split"] == "train"])
 
 
@@ -194,5 +182,7 @@ def _train(lora: "Lora", rows: list[dict[str, Any]], out: Path) -> dict[str, Any
                 by_question[row["example_id"]].append(lora.losses(row))
                 advance(1)
         before, after = np.array([np.mean(pairs, 0) for pairs in by_question.values()]).T
-        result["held_out_loss"] = {k: None if v != v else v for k, v in summary(after, before, "t").items()}
+        result["held_out_loss"] = {
+            name: None if pd.isna(value) else value for name, value in summary(after, before, "t").items()
+        }
     return result

@@ -7,9 +7,11 @@ from typing import Any
 from interp.conditions.context import Context, Skip
 from interp.engine.plan import Plan, make_plan
 from interp.engine.responses import Responses
-from interp.engine.workspace import TOO_LONG, Workspace
+from interp.engine.workspace import Workspace
 from interp.errors import InterpError
-from interp.methods.stages import TRAINABLE, Stage, last_stage
+from interp.measures.analysis import TOO_LONG
+from interp.methods.bound import BoundStage
+from interp.methods.built_in import TRAINABLE, last_stage
 from interp.metrics.answers import reasoning, whole_sentences
 from interp.runs.fitted import question_key
 from interp.settings import Settings
@@ -19,7 +21,7 @@ _MOST_HELD_OUT = 200
 
 def plan_training(source: Any, settings: Settings) -> tuple[Plan, set[str]]:
     """The plan, and the ids of its held-out questions: those after the sample, or its last where the data ends."""
-    if len(settings.method) > 1 or settings.method[0] not in TRAINABLE:
+    if len(settings.method) > 1 or settings.method_names[0] not in TRAINABLE:
         raise InterpError(f"An adapter is trained for one method. Give --method one of: {', '.join(TRAINABLE)}.")
 
     def held_out(questions: int) -> int:
@@ -36,7 +38,7 @@ def plan_training(source: Any, settings: Settings) -> tuple[Plan, set[str]]:
     return replace(plan, settings=settings), unseen
 
 
-def lessons(workspace: Workspace, held_out: Collection[str]) -> list[dict[str, Any]]:
+def training_examples(workspace: Workspace, held_out: Collection[str]) -> list[dict[str, Any]]:
     """The rows of examples.parquet, after generating whatever the run lacks for them."""
     (stage,) = workspace.plan.stages
     responses = Responses(workspace)
@@ -65,7 +67,7 @@ def lessons(workspace: Workspace, held_out: Collection[str]) -> list[dict[str, A
 
 
 def _encoded(
-    workspace: Workspace, responses: Responses, stage: Stage, teacher: Stage | None, contexts: list[Context]
+    workspace: Workspace, responses: Responses, stage: BoundStage, teacher: BoundStage | None, contexts: list[Context]
 ) -> Iterator[tuple[list[int], list[int]] | None]:
     """Each context's prompt and completion, or None if they do not fit."""
     encoder = workspace.encoder
@@ -75,7 +77,7 @@ def _encoded(
         prompt = responses.prompt(stage, context)
         completion = context.gold
         if teacher:
-            completion = _rationale(responses, teacher, context, workspace.templates["answer-cue"])
+            completion = _rationale(responses, teacher, context, workspace.plan.templates["answer-cue"])
         if prompt is None or completion is None:
             yield None
             continue
@@ -85,7 +87,7 @@ def _encoded(
         yield (prompt_ids, completion_ids) if fits else None
 
 
-def _rationale(responses: Responses, teacher: Stage, context: Context, cue: str) -> str | None:
+def _rationale(responses: Responses, teacher: BoundStage, context: Context, cue: str) -> str | None:
     """It closes with the gold answer, whichever the model itself closed with."""
     if (text := responses.text(teacher, context)) is None:
         return None

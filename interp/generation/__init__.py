@@ -1,9 +1,10 @@
-"""From prompts to text, here or on a server. Decoding is always greedy."""
+"""From prompts to text, here or on a server."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from interp.generation.decoder import GREEDY, Decoder
 from interp.prompts.tokens import Prompt
 
 
@@ -15,6 +16,8 @@ class Decoding:
     repetition_penalty: float = 1.0
     with_adapter: bool = False
     watched: tuple[int, ...] = ()  # tokens whose logits to report at every step
+    decoder: Decoder = GREEDY
+    seed: int = 0  # of the noise that a decoder may sample with
 
 
 @dataclass(frozen=True)

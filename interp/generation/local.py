@@ -10,6 +10,7 @@ from transformers import GenerationConfig
 
 from interp.generation import Completion, Decoding
 from interp.generation.batches import batches, shared_start
+from interp.generation.step import BatchDecoder
 from interp.model.cpu import faster_products
 from interp.model.hardware import is_out_of_memory, memory_guard
 from interp.model.loaded import Model, require_finite
@@ -45,7 +46,7 @@ class LocalGenerator:
         first = 0
         # Padding goes between the shared start and the rest, where a window or a position bias would count it.
         window = getattr(model.config.get_text_config(), "sliding_window", None)
-        gaps_count = window or model.backend.family.counts_padding
+        gaps_count = window or model.family.counts_padding
         while first < len(batch):
             shortcuts = model.allows_shortcuts(len(batch[first].ids) + decoding.max_new_tokens)
             start = shared_start(batch[first]) if shortcuts and not gaps_count else ()
@@ -103,7 +104,7 @@ class LocalGenerator:
                     torch.tensor(ids, device=network.device),
                     **{name: torch.tensor(values, device=network.device) for name, values in inputs.items()},
                     stopping_criteria=[stops],
-                    logits_processor=[stops.check_scores],
+                    logits_processor=[stops.check_scores, BatchDecoder(self._model, decoding, prompts, width)],
                     **cache_argument(network, self._cache(start, len(rows))),
                 )
         finally:

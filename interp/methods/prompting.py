@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 from interp.conditions.names import CLOSED_BOOK
 from interp.data.records import Passage
-from interp.methods.stages import Stage
+from interp.methods.bound import BoundStage
 from interp.metrics.answers import reasoning
 from interp.prompts.templates import DEMONSTRATIONS, PromptText, Templates, fill
 
 
 @dataclass(frozen=True)
 class AnsweredQuestion:
-    """A question that demonstrations or training examples are made from."""
+    """A question with its answer, from which a demonstration or a training example is made."""
 
     id: str
     question: str
@@ -22,7 +22,7 @@ class AnsweredQuestion:
 
 def stage_prompt(
     templates: Templates,
-    stage: Stage,
+    stage: BoundStage,
     question: str,
     passages: Sequence[Passage],
     earlier: Mapping[str, str],
@@ -38,23 +38,28 @@ def stage_prompt(
 
 
 def answer_seen_prompt(
-    templates: Templates, stage: Stage, seed: AnsweredQuestion, earlier: Mapping[str, str]
+    templates: Templates, stage: BoundStage, seed: AnsweredQuestion, earlier: Mapping[str, str]
 ) -> PromptText:
     """Only here does a prompt meet its own answer: for a seed or a training question."""
     return fill(templates[stage.template], seed.passages, {**earlier, "question": seed.question, "answer": seed.answer})
 
 
-def seed_prompt(templates: Templates, stage: Stage, seed: AnsweredQuestion, earlier: Mapping[str, str]) -> PromptText:
+def seed_prompt(
+    templates: Templates, stage: BoundStage, seed: AnsweredQuestion, earlier: Mapping[str, str]
+) -> PromptText:
     if seen := stage.answer_seen():
         return answer_seen_prompt(templates, seen, seed, earlier)
     return stage_prompt(templates, stage, seed.question, seed.passages, earlier)
 
 
 def demonstration(
-    templates: Templates, stage: Stage, seed: AnsweredQuestion, earlier: Mapping[str, str], output: str
+    templates: Templates, stage: BoundStage, seed: AnsweredQuestion, earlier: Mapping[str, str], output: str
 ) -> PromptText:
     template = templates[f"{stage.bank}-demo"]
     # Where the template closes with the answer, the model's own closing line would double it.
     shown = reasoning(output) if "{answer}" in template else output
     values = {**earlier, "question": seed.question, "answer": seed.answer, "output": shown}
     return fill(template, seed.passages, values)
+
+
+Seed = AnsweredQuestion  # its name in the first release

@@ -44,5 +44,5 @@ def adapted(model: Model, adapter: Adapter) -> Model:
         raise InterpError(
             f"Cannot put the adapter {adapter.path} on {model.id}: {first_line(error)}. Check both, on every node."
         ) from error
-    backend = backend_for(model.backend.name, wrapped.get_base_model(), model.tokenizer)
+    backend = backend_for(model.backend.name, wrapped.get_base_model(), model.tokenizer, model.given_family)
     return Model(backend, model.tokenizer, model.revision)

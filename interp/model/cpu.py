@@ -1,6 +1,5 @@
 """What makes the same arithmetic faster on a CPU."""
 
-import ctypes
 import functools
 import platform
 from collections.abc import Iterable, Iterator
@@ -12,31 +11,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from interp.allocator import glibc
 from interp.model.network import replaced_forward
 
-_M_TRIM_THRESHOLD = -1
-_M_MMAP_THRESHOLD = -3
 _WEIGHTS_AT_A_TIME = 2**22
 _MANY_ROWS = 128
 _STATE_BYTES_BETWEEN_TRIMS = 64 * 2**20
 
 
-@functools.cache
-def _glibc() -> ctypes.CDLL | None:
-    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-
-
-def reuse_freed_memory() -> None:
-    """glibc hands each large freed tensor back to the system, and the next one pays for its pages again."""
-    if libc := _glibc():
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it takes
-        libc.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
-
-
 @contextmanager
 def trimming_heap(blocks: Iterable[torch.nn.Module]) -> Iterator[None]:
     """Gives freed pages back every few blocks of a long prompt. Each block leaves holes that the next cannot fill."""
-    libc = _glibc()
+    libc = glibc()
     passed = 0
 
     def entering(_block: Any, inputs: tuple[Tensor, ...]) -> None:

@@ -1,94 +1,159 @@
 """Where each architecture keeps the parts that a probe reads."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from typing import Any, ClassVar
 
-from interp.errors import InterpError
+from interp.errors import InterpError, unknown_name
+from interp.extensions import Extension, require_name
 
 
 @dataclass(frozen=True)
-class Family:
-    """Module paths, all but the first two within a block; then names of config attributes; then traits."""
+class Family(Extension):
+    """The layout of an architecture: the paths of the modules that interp reads. The defaults are Llama's.
 
+    A family of your own is checked against a plain pass of the model when that is loaded.
+
+    Args:
+        name: What to call it.
+        blocks: The path of the list of transformer blocks, from the model.
+        final_norm: The path of the norm before the output head, from the model.
+        attention: The attention module. This path and the next five start at a block.
+        before_ffn: The module whose input is the residual stream before the FFN.
+        ffn: The feed-forward network.
+        ffn_added: The module whose output is what the FFN adds to the residual stream.
+        attention_added: The module whose output is what attention adds to the residual stream.
+        head_mixer: The projection whose input is the heads' outputs, end to end.
+        parallel_if: Attributes of the config. If one is true, attention and the FFN both read the block's input.
+        unsupported_if: Attributes of the config. If one is true, the model is refused.
+        logit_cap: The attribute of the config that holds the soft cap on the logits, if there is one.
+        context_window: The attribute of the config that holds the longest sequence.
+        fast_attention: Whether interp may put its own attention function in place of the model's. That is faster,
+            and is right only if the model passes every window and cap to transformers' attention interface.
+        counts_padding: Whether the model's position bias takes padding for distance, as MPT's does.
+    """
+
+    kind: ClassVar[str] = "family"
+
+    name: str
+    _: KW_ONLY
     blocks: str = "model.layers"
     final_norm: str = "model.norm"
     attention: str = "self_attn"
-    before_ffn: str = "post_attention_layernorm"  # its input is the residual stream before the FFN
+    before_ffn: str = "post_attention_layernorm"
     ffn: str = "mlp"
-    ffn_added: str = "mlp"  # its output is what the FFN adds to the residual stream
+    ffn_added: str = "mlp"
     attention_added: str = "self_attn"
-    head_mixer: str = "self_attn.o_proj"  # its input is the heads' outputs, end to end
-    parallel_if: tuple[str, ...] = ()  # attention and FFN both read the block's input
+    head_mixer: str = "self_attn.o_proj"
+    parallel_if: tuple[str, ...] = ()
     unsupported_if: tuple[str, ...] = ()
     logit_cap: str | None = None
     context_window: str = "max_position_embeddings"
-    has_attention_interface: bool = True  # transformers lets us supply its attention function
-    counts_padding: bool = False  # its position bias takes padding for distance
+    fast_attention: bool = False
+    counts_padding: bool = False
+
+    def __post_init__(self) -> None:
+        require_name(self.kind, self.name)
+        for field in ("parallel_if", "unsupported_if"):
+            given = getattr(self, field)
+            object.__setattr__(self, field, (given,) if isinstance(given, str) else tuple(given))
 
     def is_parallel(self, config: Any) -> bool:
         return any(getattr(config, name, False) for name in self.parallel_if)
+
+    def describe(self) -> dict[str, Any]:
+        """The manifest's entry."""
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
 
 
 def _attending(attention: str, mixer: str) -> dict[str, Any]:
     return {"attention": attention, "attention_added": attention, "head_mixer": f"{attention}.{mixer}"}
 
 
-_NORMED_OUTPUTS = Family(ffn_added="post_feedforward_layernorm", attention_added="post_attention_layernorm")
-_GEMMA = replace(
-    _NORMED_OUTPUTS,
+_LLAMA = Family("llama", fast_attention=True)
+_OLMO2 = Family(
+    "olmo2",
+    before_ffn="mlp",
+    ffn_added="post_feedforward_layernorm",
+    attention_added="post_attention_layernorm",
+    fast_attention=True,
+)
+_GEMMA2 = replace(
+    _OLMO2,
+    name="gemma2",
     before_ffn="pre_feedforward_layernorm",
     logit_cap="final_logit_softcapping",
     unsupported_if=("use_bidirectional_attention",),
 )
-
-FAMILIES: dict[str, Family] = {
-    "llama": Family(),
-    "mistral": Family(),
-    "mixtral": Family(),
-    "qwen2": Family(),
-    "qwen3": Family(),
-    "phi3": Family(),
-    "gemma2": _GEMMA,
-    "gemma3_text": _GEMMA,
-    "gemma3": replace(
-        _GEMMA, blocks="model.language_model.layers", final_norm="model.language_model.norm", logit_cap=None
+_BUILT_IN = (
+    *(replace(_LLAMA, name=name) for name in ("llama", "mistral", "mixtral", "qwen2", "qwen3", "phi3")),
+    _GEMMA2,
+    replace(_GEMMA2, name="gemma3_text"),
+    replace(
+        _GEMMA2,
+        name="gemma3",
+        blocks="model.language_model.layers",
+        final_norm="model.language_model.norm",
+        logit_cap=None,
     ),
-    "olmo2": replace(_NORMED_OUTPUTS, before_ffn="mlp"),
-    "gpt2": Family("transformer.h", "transformer.ln_f", before_ffn="ln_2", **_attending("attn", "c_proj")),
-    "gpt_neox": Family(
-        "gpt_neox.layers",
-        "gpt_neox.final_layer_norm",
+    _OLMO2,
+    Family(
+        "gpt2",
+        blocks="transformer.h",
+        final_norm="transformer.ln_f",
+        before_ffn="ln_2",
+        fast_attention=True,
+        **_attending("attn", "c_proj"),
+    ),
+    Family(
+        "gpt_neox",
+        blocks="gpt_neox.layers",
+        final_norm="gpt_neox.final_layer_norm",
         parallel_if=("use_parallel_residual",),
+        fast_attention=True,
         **_attending("attention", "dense"),
     ),
-    "falcon": Family(
-        "transformer.h",
-        "transformer.ln_f",
-        **_attending("self_attention", "dense"),
+    Family(
+        "falcon",
+        blocks="transformer.h",
+        final_norm="transformer.ln_f",
         parallel_if=("new_decoder_architecture", "parallel_attn"),
         unsupported_if=("alibi",),  # transformers' eager attention, the only one with probabilities, adds it twice
-        has_attention_interface=False,
+        **_attending("self_attention", "dense"),
     ),
-    "mpt": Family(
-        "transformer.blocks",
-        "transformer.norm_f",
-        **_attending("attn", "out_proj"),
+    Family(
+        "mpt",
+        blocks="transformer.blocks",
+        final_norm="transformer.norm_f",
         before_ffn="norm_2",
         ffn="ffn",
         ffn_added="ffn.down_proj",
         context_window="max_seq_len",
-        has_attention_interface=False,
         counts_padding=True,
+        **_attending("attn", "out_proj"),
     ),
-}
+)
+
+# By the `model_type` of the config.
+FAMILIES: dict[str, Family] = {family.name: family for family in _BUILT_IN}
 
 
-def family_of(config: Any) -> Family:
-    if config.model_type not in FAMILIES:
+def given_family(given: str | Extension | None) -> Family | None:
+    """What `--family` means. A known layout on another type of model keeps that model's own attention."""
+    if given is None or isinstance(given, Family):
+        return given
+    if given not in FAMILIES:
+        raise unknown_name("--family", str(given), FAMILIES)
+    return replace(FAMILIES[str(given)], fast_attention=False)
+
+
+def family_of(config: Any, given: Family | None = None) -> Family:
+    """The family that was given, or else the one of the config's type."""
+    family = given or FAMILIES.get(config.model_type)
+    if family is None:
         raise InterpError(
-            f"Models of type {config.model_type!r} are not supported. Use one of these types: {', '.join(FAMILIES)}."
+            f"Models of type {config.model_type!r} are not supported. Use one of these types: {', '.join(FAMILIES)}. "
+            "Or give its layout with --family: one of those, or an interp.Family."
         )
-    family = FAMILIES[config.model_type]
     for name in family.unsupported_if:
         if getattr(config.get_text_config(), name, False):
             raise InterpError(f"Models of type {config.model_type!r} with {name} are not supported. Use another model.")

@@ -1,13 +1,18 @@
 """Choosing a device and a precision, and running out of memory politely."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
+import psutil
 import torch
 
 from interp.errors import InterpError, MachineError
 
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "cannot allocate memory", "not enough memory")
+_WORTH_CHECKING = 2**26  # bytes
+# Where a container's limit stands, in version 2 of cgroups and in version 1.
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def choose_device(name: str) -> torch.device:
@@ -30,6 +35,26 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
     if device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
         return torch.float16
     return torch.bfloat16
+
+
+def free_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    free: int = psutil.virtual_memory().available
+    for file in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # there is no such file, or no limit
+            free = min(free, int(Path(file).read_text()) - psutil.Process().memory_info().rss)
+    return free
+
+
+def require_memory(needed: int, device: torch.device, doing: str, remedy: str) -> None:
+    """Refuse before the work. On a CPU, running out of memory ends the process without an error to catch."""
+    if needed > _WORTH_CHECKING and needed > (free := free_bytes(device)):
+        raise InterpError(
+            f"{doing} would take {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB are free on {device}. "
+            f"{remedy}."
+        )
 
 
 def is_out_of_memory(error: BaseException) -> bool:

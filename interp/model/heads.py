@@ -1,7 +1,6 @@
 """Each head's scores at each of a target's tokens."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import torch
 from jaxtyping import Float, Int
@@ -13,7 +12,7 @@ from interp.model.hardware import memory_guard
 from interp.model.lens import Lens
 from interp.model.loaded import Model, require_finite
 from interp.model.network import evaluating
-from interp.model.recording import Capture, Recorder, States, recording
+from interp.model.recording import Recorded, Recorder, States, recording
 from interp.model.requests import HeadRequest, HeadScores
 from interp.prompts.tokens import Prompt
 from interp.text import Span
@@ -33,8 +32,8 @@ class _HeadRecorder(Recorder):
         self.most_attended: dict[int, list[Int[Tensor, "head row top"]]] = {}  # places in `passages`, or one past them
         self.latest = torch.empty(0)  # the output of the last block so far, at every position
 
-    def keep_out(self, layer: int, states: States) -> None:
-        super().keep_out(layer, states)
+    def keep_post_ffn(self, layer: int, states: States) -> None:
+        super().keep_post_ffn(layer, states)
         self.latest = states[0]
 
     def keep_attention(self, layer: int, rows: Float[Tensor, "head row key"]) -> None:
@@ -51,11 +50,10 @@ class _HeadRecorder(Recorder):
 
 
 class HeadReader:
-    def __init__(self, model: Model, divergence: str) -> None:
+    def __init__(self, model: Model) -> None:
         self._model = model
-        self._divergence = divergence
-        self._lens = Lens(model.network)
-        self._norm = model.network.get_submodule(model.backend.family.final_norm)
+        self._lens = Lens(model.network, model.family)
+        self._norm = model.network.get_submodule(model.family.final_norm)
 
     def read(self, request: HeadRequest) -> list[HeadScores]:
         """For each target. Where the model allows, the prompt is computed once for all."""
@@ -69,29 +67,29 @@ class HeadReader:
         start = None
         if model.has_fast_pass(len(prompt.ids) + max(map(len, request.targets))):
             of_prompt = _HeadRecorder(1, prompt, sampled=())
-            with recording(network, of_prompt):
-                start = start_of(network, prompt, NO_START)
+            with recording(network, model.family, of_prompt):
+                start = start_of(network, model.family, prompt, NO_START)
         for target in request.targets:
             sampled = _spread(len(target), request.sampled)
             recorder = _HeadRecorder(len(target) + (start is None), prompt, sampled)
             if start:
-                with recording(network, recorder):
-                    logits = continue_with(network, prompt, start, [target], recorder.keep_attention)
+                with recording(network, model.family, recorder):
+                    logits = continue_with(network, model.family, prompt, start, [target], recorder.keep_attention)
                 final = torch.cat([of_prompt.latest, recorder.latest])
             else:
                 logits = model.backend.whole_pass(prompt, target, recorder)
                 final = recorder.latest
-            captured = recorder.capture(logits, target)
+            recorded = recorder.recorded(logits, target)
             masses = torch.stack([torch.cat(parts, -1) for _, parts in sorted(recorder.masses.items())], 1)
             on_passages, on_mentions = masses[..., : len(target)]
             optional = (
                 on_mentions if prompt.mention_spans else None,
                 self._ecs(recorder, final, [len(prompt.ids) - 1 + row for row in sampled]),
-                self._pks(captured, sampled) if request.with_pks else None,
+                self._pks(recorded, sampled) if request.with_pks else None,
             )
-            require_finite(model, captured.logprobs, on_passages, *(value for value in optional if value is not None))
+            require_finite(model, recorded.logprobs, on_passages, *(value for value in optional if value is not None))
             arrays = (None if value is None else value.cpu().numpy() for value in optional)
-            yield HeadScores(captured.logprobs.cpu().numpy(), on_passages.numpy(), *arrays)
+            yield HeadScores(recorded.logprobs.cpu().numpy(), on_passages.numpy(), *arrays)
 
     def _ecs(
         self, recorder: _HeadRecorder, final: Float[Tensor, "pos d_model"], positions: list[int]
@@ -113,9 +111,10 @@ class HeadReader:
             by_layer.append(cosine_similarity(means, own, dim=-1))
         return torch.stack(by_layer)
 
-    def _pks(self, captured: Capture, rows: list[int]) -> Float[Tensor, "layer pos"] | None:
-        some = replace(captured, mid=captured.mid[:, rows], out=captured.out[:, rows])
-        return self._lens.pks(some, self._divergence) if rows else None
+    def _pks(self, recorded: Recorded, rows: list[int]) -> Float[Tensor, "layer pos"] | None:
+        if not rows:
+            return None
+        return self._lens.pks(recorded.pre_ffn[:, rows], recorded.post_ffn[:, rows])
 
 
 def _spread(length: int, count: int | None) -> list[int]:

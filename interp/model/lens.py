@@ -8,14 +8,16 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from interp.errors import InterpError
 from interp.model.cpu import is_plain_product, product
-from interp.model.families import family_of
-from interp.model.recording import Capture
+from interp.model.families import Family
+from interp.model.hardware import require_memory
 
 _LOGITS_AT_A_TIME = 2**24  # 64 MB of float32 for each side of the comparison
 _LOGITS_IN_CPU_CACHE = 2**19
 
 Logits = Float[Tensor, "row vocab"]
+Residuals = Float[Tensor, "layer pos d_model"]
 
 
 def jensen_shannon(before: Logits, after: Logits) -> Float[Tensor, " row"]:
@@ -45,14 +47,36 @@ DIVERGENCES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"jsd": jensen_shan
 class Lens:
     """The model's own final norm, output head and cap, applied to any layer's residuals."""
 
-    def __init__(self, network: Any) -> None:
-        family = family_of(network.config)
+    def __init__(self, network: Any, family: Family) -> None:
         config = network.config.get_text_config()
+        self.vocabulary: int = config.vocab_size
         self._norm = network.get_submodule(family.final_norm)
         self._head = network.get_output_embeddings()
         self._cap = family.logit_cap and getattr(config, family.logit_cap)
-        self._vocabulary = config.vocab_size
+        self._as_the_model = {"device": network.device, "dtype": network.dtype}
+        self._width: int = network.get_input_embeddings().embedding_dim
         self._buffers = torch.empty(2, 0, 0)
+
+    def __call__(self, states: Float[Tensor, "... d_model"]) -> Float[Tensor, "... vocabulary"]:
+        """Read residuals as if they were the model's last: log_softmax(head(norm(states))).
+
+        Args:
+            states: Residuals of any shape that ends in `d_model`, such as a capture's `post_ffn`.
+
+        Returns:
+            Log-probabilities in nats and in float32, with `vocabulary` in place of `d_model`. They carry no gradient.
+        """
+        if states.shape[-1:] != (self._width,):
+            raise InterpError(f"The lens reads residuals of width {self._width}, not of shape {list(states.shape)}.")
+        rows = states.reshape(-1, self._width)
+        doing = f"The lens of {len(rows):,} residuals"
+        require_memory(4 * len(rows) * self.vocabulary, states.device, doing, "Give it fewer layers or positions")
+        logprobs = torch.empty(len(rows), self.vocabulary, dtype=torch.float32, device=states.device)
+        step = max(1, _LOGITS_AT_A_TIME // self.vocabulary)
+        for first in range(0, len(rows), step):
+            logits = self.logits(rows[first : first + step].detach().to(**self._as_the_model))
+            logprobs[first : first + step] = logits.log_softmax(-1, dtype=torch.float32)
+        return logprobs.view(*states.shape[:-1], self.vocabulary)
 
     @torch.inference_mode()
     def logits(self, states: Float[Tensor, "row d_model"], buffer: Logits | None = None) -> Logits:
@@ -65,25 +89,22 @@ class Lens:
         return logits.div_(self._cap).tanh_().mul_(self._cap) if self._cap else logits
 
     @torch.inference_mode()
-    def pks(self, capture: Capture, divergence: str = "jsd") -> Float[Tensor, "layer pos"]:
-        """The Parametric Knowledge Score: the divergence between the lens before and after each FFN.
-
-        P = softmax(head(norm(mid))) and Q = softmax(head(norm(out))), over the whole vocabulary.
-        """
-        mids = capture.mid.flatten(0, 1)
-        outs = capture.out.flatten(0, 1)
-        most = max(1, _LOGITS_AT_A_TIME // self._vocabulary)
-        chunks = -(-len(mids) // most)
-        step = max(1, _LOGITS_IN_CPU_CACHE // self._vocabulary) if mids.is_cpu else most
+    def pks(self, pre_ffn: Residuals, post_ffn: Residuals, divergence: str = "jsd") -> Float[Tensor, "layer pos"]:
+        """The divergence between the lens before and after each FFN, without holding all their logits at once."""
+        rows_before = pre_ffn.flatten(0, 1).to(**self._as_the_model)
+        rows_after = post_ffn.flatten(0, 1).to(**self._as_the_model)
+        most = max(1, _LOGITS_AT_A_TIME // self.vocabulary)
+        chunks = math.ceil(len(rows_before) / most)
+        step = max(1, _LOGITS_IN_CPU_CACHE // self.vocabulary) if rows_before.is_cpu else most
         first = second = None
         if is_plain_product(self._head):
-            if self._buffers.shape[1] < (rows := -(-len(mids) // chunks)):
-                self._buffers = mids.new_empty(2, rows, self._vocabulary)
+            if self._buffers.shape[1] < (rows := math.ceil(len(rows_before) / chunks)):
+                self._buffers = rows_before.new_empty(2, rows, self.vocabulary)
             first, second = self._buffers
         scores: list[Tensor] = []
-        for mid, out in zip(mids.tensor_split(chunks), outs.tensor_split(chunks), strict=True):
+        for pre, post in zip(rows_before.tensor_split(chunks), rows_after.tensor_split(chunks), strict=True):
             # Two products of one shape round alike, so an FFN that adds nothing scores exactly 0.
-            before = self.logits(mid, first)
-            after = self.logits(out, second)
+            before = self.logits(pre, first)
+            after = self.logits(post, second)
             scores += map(DIVERGENCES[divergence], before.split(step), after.split(step))
-        return torch.cat(scores).view(capture.mid.shape[:2])
+        return torch.cat(scores).view(pre_ffn.shape[:2])

@@ -9,10 +9,9 @@ import torch
 from interp.errors import InterpError
 from interp.files import digest
 from interp.model.backends import TRANSFORMERS, Backend
-from interp.model.cpu import reuse_freed_memory
 from interp.model.lens import Lens
 from interp.model.metadata import ModelMetadata
-from interp.model.recording import Capture, target_logprobs
+from interp.model.recording import Recorded, target_logprobs
 from interp.model.scaling import active_on, intervening
 from interp.prompts.tokens import Prompt
 from interp.settings import Settings
@@ -29,9 +28,11 @@ class Model(ModelMetadata):
     def __init__(self, backend: Backend, tokenizer: Any, revision: str | None = None) -> None:
         self.backend = backend
         self.network = backend.network
+        self.family = backend.family
         network = self.network
         name = network.config.name_or_path or type(network).__name__
-        super().__init__(name, revision, network.config, getattr(network, "generation_config", None), tokenizer)
+        generation_config = getattr(network, "generation_config", None)
+        super().__init__(name, revision, network.config, generation_config, tokenizer, backend.given_family)
         if network.get_output_embeddings() is None:
             raise InterpError(f"{self.id} has no output head. Load it with AutoModelForCausalLM.")
         if any(weights.is_meta for weights in network.parameters()):
@@ -47,8 +48,6 @@ class Model(ModelMetadata):
                 f"The tokenizer has {len(tokenizer):,} tokens and {self.id} only "
                 f"{vocabulary:,}. Use the tokenizer that belongs to the model."
             )
-        if network.device.type == "cpu":
-            reuse_freed_memory()
         ids = tokenizer(_CHECK_TEXT, add_special_tokens=False)["input_ids"]
         # A hook may be meant for a position or a shape that this text lacks. Each of its probes is checked anyway.
         with suppress(*(IndexError, RuntimeError) if backend.changes() else ()):
@@ -66,28 +65,53 @@ class Model(ModelMetadata):
         return next((bits for bits in ("4bit", "8bit") if getattr(self.network, f"is_loaded_in_{bits}", False)), None)
 
     def scale_ffn(self, layers: int | str | range, factor: float) -> AbstractContextManager[None]:
-        """Within a `with` block, multiply what these layers' FFNs add. Layers count from 0: 20, "24-29" or a range."""
+        """Multiply what some layers' FFNs add to the residual stream, within a `with` block.
+
+        Args:
+            layers: One layer or several, counting from 0: `20`, `"24-29"` or a range.
+            factor: 0 silences the FFNs, and 1 changes nothing.
+
+        Returns:
+            The context manager.
+        """
         return self._intervening(scale_ffn={layers: factor})
 
     def scale_head(
         self, layers: int | str | range, heads: int | str | range, factor: float
     ) -> AbstractContextManager[None]:
-        """Within a `with` block, multiply these heads' outputs. Their attention stays as it is."""
+        """Multiply some heads' outputs, within a `with` block. Their attention stays as it is.
+
+        Args:
+            layers: One layer or several, counting from 0.
+            heads: One head of each of those layers or several, counting from 0.
+            factor: 0 silences the heads, and 1 changes nothing.
+
+        Returns:
+            The context manager.
+        """
         return self._intervening(scale_head={(layers, heads): factor})
 
     def block_passage(self, passage: int | str) -> AbstractContextManager[None]:
-        """Within a `with` block, nothing in interp's prompts attends to this passage: its number from 1, or a role."""
+        """Let nothing after a passage attend to it in interp's prompts, within a `with` block.
+
+        Args:
+            passage: Its `passage_number`, which counts from 1 as the prompt does, or a role such as "edited".
+
+        Returns:
+            The context manager.
+        """
         return self._intervening(block_passage=passage)
 
     @contextmanager
     def _intervening(self, **settings: Any) -> Iterator[None]:
         self.backend.require_transformers("An intervention")
-        with intervening(self.network, active_on(self.network).then(Settings.of(settings).interventions)):
+        interventions = active_on(self.network).then(Settings.of(settings).interventions)
+        with intervening(self.network, self.family, interventions):
             yield
 
     def has_fast_pass(self, length: int) -> bool:
         backend = self.backend
-        return backend.name == TRANSFORMERS and backend.family.has_attention_interface and self.allows_shortcuts(length)
+        return backend.name == TRANSFORMERS and backend.family.fast_attention and self.allows_shortcuts(length)
 
     def allows_shortcuts(self, length: int) -> bool:
         """Whether a sequence this long may be cut up, padded or resumed from a cache, to the same effect.
@@ -109,6 +133,10 @@ class Model(ModelMetadata):
             "fingerprint": self._fingerprint(),
         }
 
+    def _fingerprint_parts(self) -> list[Any]:
+        """What counts of it where a user's function refers to it. See `interp.fingerprints`."""
+        return [self._fingerprint(), self.backend.changes()]
+
     def _fingerprint(self) -> str:
         sums = [sum_of_bits(weights) for weights in self.network.parameters()]
         shape = [getattr(self._config, name, None) for name in ("rope_parameters", "sliding_window", "rms_norm_eps")]
@@ -123,12 +151,12 @@ def sum_of_bits(weights: torch.Tensor) -> int:
     return int(octets.view(torch.int64).sum())
 
 
-def require_faithful_lens(model: Model, capture: Capture, target: Sequence[int]) -> None:
+def require_faithful_lens(model: Model, recorded: Recorded, target: Sequence[int]) -> None:
     """The lens of the last block's output must give the model's own probabilities, or no layer's can be trusted."""
-    require_finite(model, capture.logprobs)
-    logits = Lens(model.network).logits(capture.out[-1])
+    require_finite(model, recorded.logprobs)
+    logits = Lens(model.network, model.family).logits(recorded.post_ffn[-1])
     tolerance = max(1e-4, 4 * torch.finfo(logits.dtype).eps) * logits.abs().max().float()
-    if not (target_logprobs(logits, target) - capture.logprobs).abs().max() <= tolerance + 1e-5:
+    if not (target_logprobs(logits, target) - recorded.logprobs).abs().max() <= tolerance + 1e-5:
         raise InterpError(
             f"The logit lens does not reproduce the logits of {model.id}, so its PKS would be wrong. "
             "Remove whatever changes the logits after the last block, or use another model."

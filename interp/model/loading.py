@@ -15,8 +15,9 @@ from huggingface_hub import errors as hub_errors
 
 from interp import progress
 from interp.errors import InterpError, first_line, missing_extra
-from interp.model.backends import backend_for, backend_of, require_library
-from interp.model.families import family_of
+from interp.model.backends import Backend, backend_for, backend_of, require_library
+from interp.model.families import Family, family_of, given_family
+from interp.model.family_check import require_sound_family
 from interp.model.hardware import choose_device, choose_dtype, is_out_of_memory, memory_guard
 from interp.model.loaded import Model
 from interp.model.metadata import ModelMetadata
@@ -30,32 +31,48 @@ def load_model(
     model: Any = DEFAULT_MODEL,
     tokenizer: Any = None,
     *,
-    device: Any = "auto",
-    dtype: Any = "auto",
+    device: str | torch.device = "auto",
+    dtype: str | torch.dtype = "auto",
     quantize: str | None = None,
     backend: str = "auto",
     revision: str | None = None,
+    family: Family | str | None = None,
 ) -> Model:
     """Load a model once, to use in many calls.
 
-    `model` is a Hugging Face id, a short name, a folder, or a model that is already loaded: by transformers, as
-    a TransformerLens `TransformerBridge`, or by nnsight. A loaded one stays on its device and in its dtype, and
-    its hooks or edits apply. Its tokenizer is found by its name unless you give one.
+    Args:
+        model: A Hugging Face id, a short name or a folder. Or a model that is loaded already: by transformers, as a
+            TransformerLens `TransformerBridge`, or by nnsight. That stays on its device and in its dtype, and its
+            hooks or edits apply.
+        tokenizer: The model's tokenizer. By default it is found by the model's name.
+        device: auto, cpu, mps, cuda or cuda:N. auto spreads the model over all GPUs.
+        dtype: auto, float32, bfloat16 or float16. auto is float32 on a CPU, and bfloat16 on a GPU that has it.
+        quantize: 4bit or 8bit, to load the weights through bitsandbytes. This changes every score.
+        backend: The library that captures: auto, transformers, transformer-lens or nnsight.
+        revision: A branch, tag or commit of the model on the hub.
+        family: The layout of an architecture that interp does not know: a `Family`, or a known type such as "llama".
+
+    Returns:
+        The model with its tokenizer.
     """
-    settings = Settings.of({"device": device, "dtype": dtype, "quantize": quantize, "backend": backend})
-    return load_as_set(model, tokenizer, settings, revision)
+    given = {"device": device, "dtype": dtype, "quantize": quantize, "backend": backend, "family": family}
+    return load_as_set(model, tokenizer, Settings.of(given), revision)
 
 
 def load_as_set(model: Any, tokenizer: Any, settings: Settings, revision: str | None) -> Model:
     require_library(settings.backend)
+    family = given_family(settings.family)
     if isinstance(model, str | os.PathLike):
         return _kept_or_loaded(model_id(os.fspath(model)), tokenizer, settings, revision)
     if not isinstance(model, Model):
-        model = _adopt(model, tokenizer, settings.backend)
+        model = _adopt(model, tokenizer, settings.backend, family)
+    elif family not in (None, model.given_family):
+        raise InterpError("The model is already loaded with another layout. Give family= to load_model instead.")
     elif settings.backend not in ("auto", model.backend.name):
         if model.backend.is_the_users:
             raise _other_backend(model.backend.name, settings.backend)
-        model = Model(backend_for(settings.backend, model.network, model.tokenizer), model.tokenizer, model.revision)
+        backend = backend_for(settings.backend, model.network, model.tokenizer, model.given_family)
+        model = Model(backend, model.tokenizer, model.revision)
     if (
         settings.dtype not in ("auto", model.dtype)
         or settings.quantize not in (None, model.quantization)
@@ -82,7 +99,7 @@ def _kept_or_loaded(id_: str, tokenizer: Any, settings: Settings, revision: str 
     if (kept := _kept.get()) is None or tokenizer is not None:
         return _load(id_, tokenizer, settings, revision)
     dtype = choose_dtype(settings.dtype, choose_device(settings.device))
-    key = id_, dtype, settings.quantize, settings.device, settings.backend
+    key = id_, dtype, settings.quantize, settings.device, settings.backend, settings.family
     if key not in kept or revision not in (None, kept[key].revision):
         kept.clear()
         gc.collect()  # before the next takes its memory
@@ -94,17 +111,19 @@ def _other_backend(own: str, asked: str) -> InterpError:
     return InterpError(f"This model belongs to {own}, so it cannot run on {asked}. Leave out backend.")
 
 
-def _adopt(given: Any, tokenizer: Any, backend_name: str) -> Model:
+def _adopt(given: Any, tokenizer: Any, backend_name: str, family: Family | None) -> Model:
     backend = backend_of(given)
     if backend and backend_name not in ("auto", backend.name):
         raise _other_backend(backend.name, backend_name)
+    if backend and family:
+        raise InterpError(f"A family cannot be checked on a model of {backend.name}. Pass the transformers model.")
     network = backend.network if backend else given
     if not isinstance(network, transformers.PreTrainedModel):
         raise InterpError(
             f"A {type(network).__name__} is not a model. Pass a name, a folder, or a model of transformers, "
             "TransformerLens or nnsight."
         )
-    family_of(network.config)
+    family_of(network.config, family)
     if tokenizer is None:
         tokenizer = getattr(backend, "tokenizer", None)
     if tokenizer is None:
@@ -113,10 +132,16 @@ def _adopt(given: Any, tokenizer: Any, backend_name: str) -> Model:
             raise InterpError("This model has no name to find its tokenizer by. Pass tokenizer= as well.")
         with _explained(name):
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    return Model(backend or backend_for(backend_name, network, tokenizer), tokenizer)
+    return Model(backend or _checked_backend(backend_name, network, tokenizer, family), tokenizer)
 
 
-def load_metadata(id_: str, tokenizer: Any, revision: str | None) -> ModelMetadata:
+def _checked_backend(name: str, network: Any, tokenizer: Any, family: Family | None) -> Backend:
+    if family:
+        require_sound_family(network, tokenizer, family)
+    return backend_for(name, network, tokenizer, family)
+
+
+def load_metadata(id_: str, tokenizer: Any, revision: str | None, family: Family | None = None) -> ModelMetadata:
     """The tokenizer and the configs, without the weights."""
     if id_.startswith((".", "/", "~")) and not Path(id_, "config.json").is_file():
         raise InterpError(f"There is no model in {id_}: it has no config.json. Check the --model path.")
@@ -131,7 +156,7 @@ def load_metadata(id_: str, tokenizer: Any, revision: str | None) -> ModelMetada
             generation_config = transformers.GenerationConfig.from_pretrained(id_, revision=revision)
         if tokenizer is None:
             tokenizer = transformers.AutoTokenizer.from_pretrained(id_, **source)
-    return ModelMetadata(id_, revision, config, generation_config, tokenizer)
+    return ModelMetadata(id_, revision, config, generation_config, tokenizer, family)
 
 
 def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> Model:
@@ -139,7 +164,8 @@ def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> M
     dtype = choose_dtype(chosen.dtype, device)
     quantization = _quantization(chosen.quantize, dtype)
     metadata = load_metadata(id_, tokenizer, revision)
-    family_of(metadata.config)
+    family = given_family(chosen.family)
+    family_of(metadata.config, family)
     progress.say(f"Loading {id_}")
     with memory_guard(f"loading {id_}"):
         with _explained(id_), progress.quiet_transformers():
@@ -164,7 +190,8 @@ def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> M
         for module in network.modules() if chosen.quantize else ():
             if getattr(module, "support_avx512bf16_for_cpu", False):  # it would compute in bfloat16, whatever the dtype
                 module.support_avx512bf16_for_cpu = False
-        return Model(backend_for(chosen.backend, network, metadata.tokenizer), metadata.tokenizer, metadata.revision)
+        backend = _checked_backend(chosen.backend, network, metadata.tokenizer, family)
+        return Model(backend, metadata.tokenizer, metadata.revision)
 
 
 def _quantization(bits: str | None, dtype: torch.dtype) -> dict[str, Any]:
@@ -204,3 +231,6 @@ def _explanation(id_: str, error: BaseException) -> str:
         f"with `hf auth login` if it is private or gated. --model also takes a folder, or one of: "
         f"{', '.join(SHORT_NAMES)}."
     )
+
+
+load_card = load_metadata  # its name in the first release

@@ -7,17 +7,36 @@ from interp.model.families import FAMILIES, Family
 
 
 class ModelMetadata:
-    def __init__(self, id_: str, revision: str | None, config: Any, generation_config: Any, tokenizer: Any) -> None:
+    """A model's name, configs and tokenizer. `given_family` is its layout, where the user has given one."""
+
+    def __init__(
+        self,
+        id_: str,
+        revision: str | None,
+        config: Any,
+        generation_config: Any,
+        tokenizer: Any,
+        given_family: Family | None = None,
+    ) -> None:
         self.id = id_
         self.revision = revision
         self.tokenizer = tokenizer
         self.config = config
+        self.given_family = given_family
         self._config = config.get_text_config()
         self._generation_config = generation_config
 
     @property
+    def layer_count(self) -> int:
+        return self._config.num_hidden_layers
+
+    @property
+    def head_count(self) -> int:
+        return self._config.num_attention_heads
+
+    @property
     def context_window(self) -> int:
-        family = FAMILIES.get(self.config.model_type, Family())  # a server may run any type
+        family = self.given_family or FAMILIES.get(self.config.model_type, FAMILIES["llama"])  # a server runs any type
         return getattr(self._config, family.context_window, None) or sys.maxsize
 
     @property
@@ -31,14 +50,17 @@ class ModelMetadata:
 
     def describe(self) -> dict[str, Any]:
         """The manifest's entry."""
-        return {
+        entry = {
             "id": self.id,
             "revision": self.revision,
             "type": self.config.model_type,
-            "layers": self._config.num_hidden_layers,
+            "layers": self.layer_count,
             "dtype": None,
             "quantization": None,
             "device": None,
             "hooks": [],
             "fingerprint": None,
         }
+        if self.given_family:
+            entry["family"] = self.given_family.describe()
+        return entry

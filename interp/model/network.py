@@ -1,4 +1,4 @@
-"""Using a network that may be the user's: what they have added to it, and changes that last for one block."""
+"""A network may be the user's own. This finds the hooks on it, and makes changes that last for one block."""
 
 import copy
 import inspect

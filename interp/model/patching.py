@@ -30,7 +30,7 @@ class Patcher:
     def __init__(self, model: Model) -> None:
         model.backend.require_transformers("Patching")
         self._model = model
-        family = model.backend.family
+        family = model.family
         paths = dict(zip(COMPONENTS, (family.ffn_added, family.attention_added, ""), strict=True))
         self._modules = {
             (component, layer): block.get_submodule(path)
@@ -64,8 +64,8 @@ class Patcher:
         with memory_guard(f"patching a prompt of {len(edited.ids):,} tokens"), evaluating(network):
             starts: list[Start | None] = [None, None]
             if model.has_fast_pass(longest):
-                first = start_of(network, source, NO_START)
-                starts = [first, start_of(network, edited, first.cut(source.in_common(edited)))]
+                first = start_of(network, model.family, source, NO_START)
+                starts = [first, start_of(network, model.family, edited, first.cut(source.in_common(edited)))]
             before = self._logprobs(source, starts[0], list(targets), keep)
             after = self._logprobs(edited, starts[1], list(targets) * len(variants), put)
         require_finite(model, before, after)
@@ -81,7 +81,7 @@ class Patcher:
             rows = slice(None) if start else slice(-len(wanted) - 1, -1)
             with self._visiting(rows, partial(visit, fed=fed, first=first)):  # type: ignore[call-arg]
                 if start:
-                    logits = continue_with(self._model.network, prompt, start, fed)
+                    logits = continue_with(self._model.network, self._model.family, prompt, start, fed)
                 else:
                     logits = self._model.backend.whole_pass(prompt, wanted, Recorder(len(wanted) + 1, ()))
             logprobs = target_logprobs(logits[0, rows], wanted).cpu().double()

@@ -1,16 +1,40 @@
 """Probing the prompts of one example, with whatever they share computed once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
+from torch import Tensor
+
+from interp.errors import InterpError
 from interp.model.backends.torch_hooks import TorchHooks
 from interp.model.capture import NO_START, Start, capture
 from interp.model.hardware import memory_guard
-from interp.model.lens import Lens
 from interp.model.loaded import Model, require_faithful_lens, require_finite
-from interp.model.recording import Capture
-from interp.model.requests import Request, Scores
+from interp.model.recording import Recorded
+from interp.model.requests import Request
 from interp.prompts.tokens import Prompt
+
+
+class Probed:
+    """The outcome of one request: what was `recorded` of each of its targets."""
+
+    def __init__(self, request: Request, recorded: list[Recorded], again: Callable[[], list[Recorded]]) -> None:
+        self.recorded = dict(zip(request.targets, recorded, strict=True))
+        self._again: Callable[[], list[Recorded]] | None = again
+
+    def attention(self, target: str) -> Tensor:
+        """A target's attention matrices. If the pass did not keep them, it is made again."""
+        attention = self.recorded[target].attention
+        if attention is None and self._again:
+            attention = self._again()[list(self.recorded).index(target)].attention
+        if attention is None:
+            raise InterpError("A run's capture has its attention only during the measure's call. Read it there.")
+        return attention
+
+    def close(self) -> None:
+        """Later, the model may have other hooks or interventions, and the same pass would give other values."""
+        self._again = None
 
 
 @dataclass
@@ -25,27 +49,34 @@ class _Pass:
 class Prober:
     """Lives no longer than a run: the user may change the model after it."""
 
-    def __init__(self, model: Model, divergence: str = "jsd") -> None:
+    def __init__(self, model: Model, attention_layers: Sequence[int] = ()) -> None:
+        """The attention matrices of `attention_layers` are kept. Once any have been asked for, all are."""
         self._model = model
-        self._divergence = divergence
-        self._lens = Lens(model.network)
+        self._attention_layers = attention_layers
         self._shared_ids: tuple[int, ...] = ()
         self._shared = NO_START
 
-    def run(self, job: Sequence[Request]) -> Iterator[tuple[int, dict[str, Scores]]]:
-        """The scores of each request that wants any, by target. They do not depend on which are wanted."""
+    def run(self, job: Sequence[Request]) -> Iterator[tuple[int, Probed]]:
+        """The index and the outcome of each request that wants any target. No value depends on which are wanted."""
         starts: dict[int, Start] = {}
         first_alike = [next(i for i, other in enumerate(job) if _alike(other, request)) for request in job]
         for index, planned in enumerate(self._plan(job, first_alike)):
             if not planned.needed:
                 continue
+            start = None if planned.source is None else starts[planned.source].cut(planned.reused)
             with memory_guard(f"probing a prompt of {len(planned.request.prompt.ids):,} tokens"):
-                start = None if planned.source is None else starts[planned.source].cut(planned.reused)
-                captures, starts[index] = self._capture(planned.request, start, planned.keep)
-                # Identical prompts share one pass, so that they score identically in any dtype.
-                for twin, request in enumerate(job):
-                    if first_alike[twin] == index and request.wanted:
-                        yield twin, self._scores(request, captures)
+                recorded, starts[index] = self._capture(planned.request, start, planned.keep)
+            for one in recorded:
+                require_finite(self._model, one.logprobs, one.span_attention, one.attention_entropy, one.post_ffn)
+            again = cache(partial(self._with_attention, planned.request, start))
+            # Identical prompts share one pass, so that they score identically in any dtype.
+            for twin, request in enumerate(job):
+                if first_alike[twin] == index and request.wanted:
+                    probed = Probed(request, recorded, again)
+                    try:
+                        yield twin, probed
+                    finally:
+                        probed.close()
 
     def _plan(self, job: Sequence[Request], first_alike: list[int]) -> list[_Pass]:
         wanted = {first_alike[index] for index, request in enumerate(job) if request.wanted}
@@ -68,38 +99,32 @@ class Prober:
     def _is_fast(self, request: Request) -> bool:
         return self._model.has_fast_pass(request.length)
 
-    def _capture(self, request: Request, start: Start | None, keep: int) -> tuple[list[Capture], Start]:
+    def _with_attention(self, request: Request, start: Start | None) -> list[Recorded]:
+        self._attention_layers = range(self._model.layer_count)
+        return self._capture(request, start, 0)[0]
+
+    def _capture(self, request: Request, start: Start | None, keep: int) -> tuple[list[Recorded], Start]:
         model = self._model
         prompt = request.prompt
         targets = list(request.targets.values())
         if self._is_fast(request):
             start = start or self._start_of(prompt.ids[: min(prompt.shared, len(prompt.ids) - 1)])
-            return capture(model.network, prompt, targets, start, keep)
+            return capture(model.network, prompt, targets, start, keep, model.family, self._attention_layers)
         if isinstance(model.backend, TorchHooks) and model.allows_shortcuts(request.length) and not prompt.blocked:
-            return model.backend.capture_in_steps(prompt, targets), NO_START
-        captures = model.backend.capture(prompt, targets)
-        require_faithful_lens(model, captures[0], targets[0])  # a hook may have come since the model was loaded
-        return captures, NO_START
+            return model.backend.capture_in_steps(prompt, targets, self._attention_layers), NO_START
+        recorded = model.backend.capture(prompt, targets, self._attention_layers)
+        require_faithful_lens(model, recorded[0], targets[0])  # a hook may have come since the model was loaded
+        return recorded, NO_START
 
     def _start_of(self, ids: tuple[int, ...]) -> Start:
         """The instruction and the demonstrations, which other examples have too. Only the latest are held."""
         if ids and ids != self._shared_ids:
+            model = self._model
             self._shared_ids = ()
             self._shared = NO_START
-            _, self._shared = capture(self._model.network, Prompt(ids), [ids[:1]], keep=len(ids))
+            _, self._shared = capture(model.network, Prompt(ids), [ids[:1]], keep=len(ids), family=model.family)
             self._shared_ids = ids
         return self._shared if ids else NO_START
-
-    def _scores(self, request: Request, captures: list[Capture]) -> dict[str, Scores]:
-        scores = {}
-        for name, captured in zip(request.targets, captures, strict=True):
-            values = [captured.logprobs, captured.attention, captured.attention_entropy]
-            if name in request.wanted and request.with_lens:
-                values.append(self._lens.pks(captured, self._divergence))
-            require_finite(self._model, *values)
-            logprobs, attention, entropy, *lens = (value.cpu().numpy() for value in values)
-            scores[name] = Scores(logprobs, attention, entropy, lens[0] if lens else None)
-        return scores
 
 
 def _alike(first: Request, second: Request) -> bool:

@@ -19,19 +19,10 @@ class Request:
     targets: Mapping[str, tuple[int, ...]]
     wanted: tuple[str, ...]  # the targets to report; with none, it is run only if another builds on it
     builds_on: tuple[int, ...] = ()  # earlier requests of the job, whose prompts may start as this one does
-    with_lens: bool = True
 
     @property
     def length(self) -> int:
         return len(self.prompt.ids) + max(map(len, self.targets.values()))
-
-
-@dataclass(frozen=True)
-class Scores:
-    logprobs: Float[np.ndarray, " pos"]
-    attention: Float[np.ndarray, "layer span"]  # the passages, then the sections
-    attention_entropy: Float[np.ndarray, " layer"]
-    pks: Float[np.ndarray, "layer pos"] | None
 
 
 @dataclass(frozen=True)

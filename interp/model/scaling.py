@@ -10,7 +10,7 @@ from torch import Tensor
 
 from interp.errors import InterpError
 from interp.interventions import Interventions
-from interp.model.families import family_of
+from interp.model.families import Family
 
 _ACTIVE: weakref.WeakKeyDictionary[Any, Interventions] = weakref.WeakKeyDictionary()
 _NONE = Interventions()
@@ -21,9 +21,8 @@ def active_on(network: Any) -> Interventions:
 
 
 @contextmanager
-def intervening(network: Any, interventions: Interventions) -> Iterator[None]:
+def intervening(network: Any, family: Family, interventions: Interventions) -> Iterator[None]:
     """Within the block these hold, in place of those of any block around it."""
-    family = family_of(network.config)
     blocks = network.get_submodule(family.blocks)
     heads = network.config.get_text_config().num_attention_heads
     for part in (*interventions.ffns, *interventions.heads):

@@ -13,7 +13,7 @@ from interp.text import Span
 
 REPLY = "[[reply]]"  # on a line of its own: what follows it are the first words of the model's reply
 
-_PACKAGED = Path(__file__).with_name("texts")
+PACKAGED = Path(__file__).with_name("texts")
 _SLOT = re.compile(r"\{([a-z_]+)\}")
 DEMONSTRATIONS = "demonstrations"
 
@@ -30,6 +30,7 @@ class PromptText:
     earlier_turns: tuple["PromptText", ...] = ()  # demonstrations, each with its whole reply
     blocked: tuple[int, ...] = ()  # indices of passages
     mention_spans: tuple[Span, ...] = ()
+    closed_book: "PromptText | None" = None  # the same prompt without its passages, where a decoder may read that
     # If given, the message brings its own frame, with control tokens anywhere but in these spans.
     as_text: tuple[Span, ...] | None = None
 
@@ -38,11 +39,11 @@ class Templates:
     """The package's templates, each replaced by its namesake in the user's folder."""
 
     def __init__(self, folder: str | None = None, *, limit_length: bool = False) -> None:
-        texts = {file.stem: _read(file) for file in _PACKAGED.glob("*.txt")}
+        texts = {file.stem: read_template(file) for file in PACKAGED.glob("*.txt")}
         if folder is not None:
             files = sorted(Path(folder).expanduser().glob("*.txt"))
             if not files:
-                raise InterpError(f"There is no .txt file in {folder}. Copy the ones to change from {_PACKAGED}.")
+                raise InterpError(f"There is no .txt file in {folder}. Copy the ones to change from {PACKAGED}.")
             texts |= {file.stem: _replacement(file, texts) for file in files}
         limit = f" {texts['length-limit']}" if limit_length else ""
         self._texts = {name: re.sub(r" ?\{length_limit\}", lambda _: limit, text) for name, text in texts.items()}
@@ -63,18 +64,24 @@ class Templates:
         return {name: hashlib.sha256(self[name].encode()).hexdigest() for name in sorted(set(names))}
 
 
-def _read(file: Path) -> str:
+def slots_of(template: str) -> list[str]:
+    return _SLOT.findall(template)
+
+
+def read_template(file: Path) -> str:
     try:
-        return file.read_text(encoding="utf-8-sig").strip()
+        return file.expanduser().read_text(encoding="utf-8-sig").strip()
     except (OSError, UnicodeError) as error:
-        raise InterpError(f"Cannot read {file} ({first_line(error)}). Save it as UTF-8 text.") from error
+        raise InterpError(
+            f"Cannot read {file} ({first_line(error)}). Check the path, and save it as UTF-8 text."
+        ) from error
 
 
 def _replacement(file: Path, packaged: Mapping[str, str]) -> str:
     """A template may use only the slots of the one it replaces: no evaluated prompt can be given `{answer}`."""
     if file.stem not in packaged:
         raise unknown_name(f"template in {file.parent}:", file.stem, sorted(packaged))
-    text = _read(file)
+    text = read_template(file)
     allowed = set(_SLOT.findall(packaged[file.stem]))
     message, _, reply = text.partition(REPLY)
     used = _SLOT.findall(text)
@@ -123,7 +130,9 @@ def _with_passages(message: str, passages: Sequence[Passage]) -> tuple[str, list
     for number, passage in enumerate(passages, 1):
         title = passage.title.strip()
         body = passage.text.strip()
-        message += "\n" * (number > 1) + f"Document [{number}]" + ("(Title: " if title else " ")
+        if number > 1:
+            message += "\n"
+        message += f"Document [{number}]" + ("(Title: " if title else " ")
         shown = f"{title}) {body}".rstrip() if title else body
         spans.append((len(message), len(message) + len(shown)))
         message += shown

@@ -35,6 +35,7 @@ class Prompt:
     shared: int = 0  # how many of the first ids other questions' prompts have too
     blocked: tuple[Span, ...] = ()  # the passages that nothing after them attends to
     mention_spans: tuple[Span, ...] = ()  # where the passages spell the answer, if that was asked for
+    closed_book_ids: tuple[int, ...] = ()  # the same prompt without its passages, where a decoder may read that
 
     @property
     def spans(self) -> list[Span]:
@@ -87,6 +88,7 @@ class PromptEncoder:
             shared + len(self._start_ids) if shared else 0,
             tuple(token_span(prompt.passage_spans[index]) for index in prompt.blocked),
             tuple(map(token_span, prompt.mention_spans)),
+            self.encode(prompt.closed_book, locate=False).ids if prompt.closed_book else (),
         )
 
     def continuation(self, cue: str, text: str) -> tuple[int, ...]:

@@ -1,18 +1,20 @@
 """The tables that come from responses."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from interp.conditions.names import CLEAN, CLOSED_BOOK, COUNTER_ALL, COUNTER_MIX
+from interp.conditions.names import CLEAN, CLOSED_BOOK
+from interp.methods.built_in import KNOWLEDGE
 from interp.metrics import answers, statistics
-from interp.results.pairs import BASELINE, CHANGE, ESTIMATE, groups, summary, test_for, with_baselines
+from interp.metrics.paired import CHANGE, ESTIMATE, summary
+from interp.results.pairs import BASELINE, groups, test_for, with_baselines
+from interp.results.stages import Stages
 from interp.text import Matcher
 
-LAST_STAGES = ("answer", "rationale", "link")
 KEYS = ["method", "condition"]
 ACCURACIES = ["accuracy", "strict_accuracy"]
 # Each is 1 or 0 for the examples that it is defined on, and NaN for the others.
@@ -21,28 +23,40 @@ RATES = [
     "proof_coherence", "proof_quoted", "error_several_lines", "error_false_rejection", "error_cut_off",
     "error_underscores", "retrieval_rate",
 ]  # fmt: skip
-_SOURCES = ("neither", "passages only", "knowledge only", "both")
+# By whether the knowledge text holds an answer, and whether the passages do.
+_SOURCES = {
+    (False, False): "neither",
+    (False, True): "passages only",
+    (True, False): "knowledge only",
+    (True, True): "both",
+}
 _COLUMNS = ["example_id", *KEYS, "baseline", "response", "conclusion", "known", "answer_in", *ACCURACIES, *RATES]
 
 
-def judge(responses: pd.DataFrame, contexts: pd.DataFrame, critiques: pd.DataFrame) -> pd.DataFrame:
+def judge(
+    responses: pd.DataFrame,
+    contexts: pd.DataFrame,
+    critiques: pd.DataFrame,
+    stages: Stages,
+    counterfactual: Collection[str],
+) -> pd.DataFrame:
     """One row for each final response to a question that has an answer."""
-    by_stage = {
-        stage: responses[responses["stage"] == stage].set_index("example_id")["text"]
-        for stage in ("knowledge", CLOSED_BOOK)
-    }
-    final = responses[responses["stage"].isin(LAST_STAGES)].merge(contexts, on=["example_id", "condition"])
+    unaided = responses.loc[stages.is_unaided(responses)].set_index("example_id")["text"]
+    is_knowledge = (responses["method"] == KNOWLEDGE.method) & (responses["stage"] == KNOWLEDGE.name)
+    knowledge = responses[is_knowledge].set_index("example_id")["text"]
+    final = responses.loc[stages.is_final(responses)].merge(contexts, on=["example_id", "condition"])
     chosen = critiques[critiques["chosen"].astype(bool)]
     retrieved = chosen[["example_id", "condition"]].assign(method="self-rag", retrieval_rate=chosen["passage"].notna())
-    final = final.merge(retrieved, how="left") if len(retrieved) else final
+    if len(retrieved):
+        final = final.merge(retrieved, how="left")
     rows = []
     for row in final[final["gold"].notna()].to_dict("records"):
-        unaided = by_stage[CLOSED_BOOK].get(row["example_id"])
-        has_knowledge = row["method"] in ("ideal-rag", "ideal-rag-no-standpoints")
-        knowledge = by_stage["knowledge"].get(row["example_id"]) if has_knowledge else None
-        rows.append(
-            row | _judged(row) | {"known": _known(unaided, row["answers"]), "answer_in": _source(knowledge, row)}
-        )
+        reasons = stages.outlines[row["method"]]["rationale"]
+        row |= _judged(row, reasons=reasons, is_counterfactual=row["condition"] in counterfactual)
+        row["known"] = _known(unaided.get(row["example_id"]), row["answers"])
+        recalled = knowledge.get(row["example_id"]) if stages.reads_knowledge(row["method"]) else None
+        row["answer_in"] = _source(recalled, row)
+        rows.append(row)
     return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(ACCURACIES + RATES, float))
 
 
@@ -53,14 +67,16 @@ def _known(unaided: str | None, aliases: list[str]) -> str | None:
 
 
 def _source(knowledge: str | None, row: Mapping[str, Any]) -> str | None:
-    return None if knowledge is None else _SOURCES[row["supported"] + 2 * Matcher(row["answers"]).occurs_in(knowledge)]
+    if knowledge is None:
+        return None
+    return _SOURCES[Matcher(row["answers"]).occurs_in(knowledge), bool(row["supported"])]
 
 
-def _judged(row: Mapping[str, Any]) -> dict[str, Any]:
+def _judged(row: Mapping[str, Any], *, reasons: bool, is_counterfactual: bool) -> dict[str, Any]:
     text = row["text"]
     aliases = list(row["answers"])
     cut_off = row["finish_reason"] == "length"
-    conclusion = answers.conclusion(text, after_reasoning=row["stage"] != "answer", cut_off=cut_off)
+    conclusion = answers.conclusion(text, after_reasoning=reasons, cut_off=cut_off)
     correct = answers.is_correct(text, aliases)
     rejected = answers.is_rejection(text)
     judged = {
@@ -71,11 +87,10 @@ def _judged(row: Mapping[str, Any]) -> dict[str, Any]:
     }
     if row["condition"] != CLOSED_BOOK:
         judged["recall"] = row["supported"]
-    if row["condition"] in (COUNTER_MIX, COUNTER_ALL) and isinstance(row["substitute"], str):
+    if is_counterfactual and isinstance(row["substitute"], str):
         gave = answers.followed(conclusion, aliases, row["substitute"])
-        judged |= {"follow_rate": gave == "substitute"} | {
-            f"{name}_rate": gave == name for name in ("gold", "both", "other")
-        }
+        judged["follow_rate"] = gave == "substitute"
+        judged |= {f"{name}_rate": gave == name for name in ("gold", "both", "other")}
     if not row["supported"]:
         judged |= {"rejection_rate": rejected, "memory_recall": correct}
     if row["method"] == "extract-proof":
@@ -86,7 +101,7 @@ def _judged(row: Mapping[str, Any]) -> dict[str, Any]:
         }
     if not correct:
         judged |= {
-            "error_several_lines": "\n" in text if row["stage"] == "answer" else None,
+            "error_several_lines": None if reasons else "\n" in text,
             "error_false_rejection": rejected and row["supported"],
             "error_cut_off": cut_off,
             "error_underscores": bool(re.search("_{3}", text)),
@@ -99,11 +114,8 @@ def accuracy(judged: pd.DataFrame, split_by: tuple[str, ...] = ()) -> pd.DataFra
     for label, group in groups(with_baselines(judged, ["method"]), [*KEYS, *split_by]):
         for measure in ACCURACIES:
             baseline = group[measure + BASELINE] if label["baseline"] else None
-            row = (
-                label
-                | {"measure": measure}
-                | summary(group[measure], baseline, test_for(label["condition"]), is_share=True)
-            )
+            estimate = summary(group[measure], baseline, test_for(label["condition"]), is_share=True)
+            row = label | {"measure": measure} | estimate
             if baseline is not None:
                 adr = statistics.paired_adr(baseline, group[measure])
                 row |= {"adr": adr.mean, "adr_low": adr.low, "adr_high": adr.high}
@@ -123,17 +135,15 @@ def rates(judged: pd.DataFrame, split_by: tuple[str, ...] = ()) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*KEYS, *split_by, "measure", *ESTIMATE])
 
 
-def closed_book(responses: pd.DataFrame, contexts: pd.DataFrame) -> pd.DataFrame:
-    rows = responses[responses["stage"] == CLOSED_BOOK].merge(
-        contexts[["example_id", "answers"]].drop_duplicates("example_id")
-    )
+def closed_book(unaided: pd.DataFrame, contexts: pd.DataFrame) -> pd.DataFrame:
+    rows = unaided.merge(contexts[["example_id", "answers"]].drop_duplicates("example_id"))
     pairs = list(zip(rows["text"], rows["answers"], strict=True))
-    outcomes = [answers.is_correct(*pair) for pair in pairs], [_known(*pair) == "known" for pair in pairs]
-    table = [
-        {"measure": name} | summary(own, None, "t", is_share=True)
-        for name, own in zip(ACCURACIES, outcomes, strict=True)
-    ]
-    return pd.DataFrame(table if pairs else [], columns=["measure", *ESTIMATE])
+    outcomes = {
+        "accuracy": [answers.is_correct(text, aliases) for text, aliases in pairs],
+        "strict_accuracy": [_known(text, aliases) == "known" for text, aliases in pairs],
+    }
+    table = [{"measure": name} | summary(own, None, "t", is_share=True) for name, own in outcomes.items() if pairs]
+    return pd.DataFrame(table, columns=["measure", *ESTIMATE])
 
 
 def containment(judged: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from itertools import combinations
 import pandas as pd
 
 from interp.errors import unknown_name
-from interp.results.pairs import CHANGE, ESTIMATE, summary
+from interp.metrics.paired import CHANGE, ESTIMATE, summary
 
 _KEYS = ("method", "target", "condition")
 

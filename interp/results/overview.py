@@ -1,7 +1,7 @@
 """What was run on what: the header of the terminal's output and of the page."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,6 +9,8 @@ import pandas as pd
 from interp.conditions.names import CLEAN
 from interp.interventions import Interventions
 from interp.metrics import statistics
+
+_HOOKS_SHOWN = 5
 
 
 def eligibility(contexts: pd.DataFrame, skipped: pd.DataFrame, conditions: Sequence[str]) -> pd.DataFrame:
@@ -33,17 +35,21 @@ def eligibility(contexts: pd.DataFrame, skipped: pd.DataFrame, conditions: Seque
 def unfinished(
     contexts: pd.DataFrame, skipped: pd.DataFrame, by_table: Mapping[str, pd.DataFrame], responses: pd.DataFrame
 ) -> int:
-    """A begun method and target is owed for every context that a table is about; a response, for its condition's."""
+    """Count the rows that are owed and neither stored nor skipped.
+
+    A method and a target that a table has begun are owed for every context that the table is about.
+    A method that has begun to answer in a condition owes a response for each of that condition's contexts.
+    """
     answered = pd.concat([responses, skipped[skipped["target"].isna()]])[["method", "condition"]].dropna()
     per_condition = Counter(contexts["condition"])
     owed = sum(per_condition[condition] for condition in answered.drop_duplicates()["condition"])
     done = len(answered)
+    with_passages = sum(len(passages) > 0 for passages in contexts["passages"])
+    about = {"patches": contexts["baseline"].notna().sum(), "heads": with_passages, "attributions": with_passages}
     for table, rows in by_table.items():
         left_out = skipped[skipped["analysis"].fillna("probes") == table]
         begun = pd.concat([rows, left_out])[["method", "target", "condition"]].dropna()
-        about = {"probes": contexts, "patches": contexts.dropna(subset="baseline")}.get(table)
-        about = contexts[contexts["passages"].map(len) > 0] if about is None else about
-        owed += len(about) * len(begun.drop_duplicates(["method", "target"]))
+        owed += int(about.get(table, len(contexts))) * len(begun.drop_duplicates(["method", "target"]))
         done += len(begun)
     return owed - done if done else len(contexts)
 
@@ -59,30 +65,8 @@ def header(
     manifest: Mapping[str, Any], contexts: pd.DataFrame, skipped: pd.DataFrame, conditions: Sequence[str]
 ) -> list[tuple[str, str]]:
     """Labelled lines of plain text."""
-    data = manifest["data"]
-    settings = manifest["settings"]
-    lines = _model_lines(manifest, contexts) if "model" in manifest else []
-    lines.append(("Data", data["name"] + f", from {data['source']}" * (data["source"] != data["name"])))
-    if renamed := [f"{field}={column}" for field, column in data["columns"].items() if column not in (field, "ctxs")]:
-        lines.append(("Fields", ", ".join(renamed)))
-    sampled = len({*contexts["example_id"], *skipped["example_id"]})
-    sample = f"all {sampled:,}"
-    if (
-        manifest.get("seeds", {}).get("source") == "held out"
-        and sampled + len(manifest["seeds"]["ids"]) == data["questions"]
-    ):
-        sample += " besides the seeds"
-    elif sampled < data["questions"]:
-        sample = f"a sample of {sampled:,} out of {data['questions']:,} (seed {settings['seed']}; --limit changes it)"
-    lines.append(("Questions", sample))
-    passages = f"top {data['top_k']} " + (
-        f"by {settings['retriever'] or data['retriever']}" if data["retriever"] else "of the file's own"
-    )
-    if (found := recall(contexts, skipped)).n:
-        passages += f"; recall@{data['top_k']} {found.mean:.1%} [{found.low:.1%}, {found.high:.1%}]"
-    lines.append(("Passages", passages))
-    if seeds := manifest.get("seeds"):
-        lines.append(("Seeds", f"{', '.join(seeds['ids'])} ({seeds['source']})"))
+    lines = list(_model_lines(manifest, contexts)) if "model" in manifest else []
+    lines += _data_lines(manifest, contexts, skipped)
     for row in eligibility(contexts, skipped, conditions).itertuples():
         parts = [f"{row.eligible:,} eligible"]
         for title, counts in (("not eligible", row.ineligible), ("skipped", row.skipped), ("flagged", row.flags)):
@@ -92,20 +76,57 @@ def header(
     return lines
 
 
-def _model_lines(manifest: Mapping[str, Any], contexts: pd.DataFrame) -> list[tuple[str, str]]:
+def _data_lines(
+    manifest: Mapping[str, Any], contexts: pd.DataFrame, skipped: pd.DataFrame
+) -> Iterator[tuple[str, str]]:
+    data = manifest["data"]
+    yield "Data", data["name"] if data["source"] == data["name"] else f"{data['name']}, from {data['source']}"
+    if renamed := [f"{field}={column}" for field, column in data["columns"].items() if column not in (field, "ctxs")]:
+        yield "Fields", ", ".join(renamed)
+    yield "Questions", _sample(manifest, len({*contexts["example_id"], *skipped["example_id"]}))
+    source = (
+        f"by {manifest['settings']['retriever'] or data['retriever']}" if data["retriever"] else "of the file's own"
+    )
+    passages = f"top {data['top_k']} {source}"
+    if (found := recall(contexts, skipped)).n:
+        passages += f"; recall@{data['top_k']} {found.mean:.1%} [{found.low:.1%}, {found.high:.1%}]"
+    yield "Passages", passages
+    if seeds := manifest.get("seeds"):
+        yield "Seeds", f"{', '.join(seeds['ids'])} ({seeds['source']})"
+
+
+def _sample(manifest: Mapping[str, Any], sampled: int) -> str:
+    questions = manifest["data"]["questions"]
+    seeds = manifest.get("seeds", {})
+    if seeds.get("source") == "held out" and sampled + len(seeds["ids"]) == questions:
+        return f"all {sampled:,} besides the seeds"
+    if sampled < questions:
+        return f"a sample of {sampled:,} out of {questions:,} (seed {manifest['settings']['seed']}; --limit changes it)"
+    return f"all {sampled:,}"
+
+
+def _model_lines(manifest: Mapping[str, Any], contexts: pd.DataFrame) -> Iterator[tuple[str, str]]:
     model = manifest["model"]
-    served = manifest.get("generation", {}).get("served_model")
-    revision = f" at {model['revision'][:8]}" if model["revision"] else ""
-    precision = f"{model['quantization']} weights and " * bool(model["quantization"])
-    place = f", {precision}{model['dtype']} on {model['device']}" if model["dtype"] else ""
-    lines = [
-        ("Model", f"{model['id']}{revision}, {model['layers']} layers{place}" + f"; served as {served}" * bool(served))
-    ]
-    if model["hooks"]:
-        lines.append(("Hooks", ", ".join(model["hooks"][:5]) + ", ..." * (len(model["hooks"]) > 5)))
+    yield "Model", _model(model, manifest.get("generation", {}).get("served_model"))
+    if hooks := model["hooks"]:
+        yield "Hooks", ", ".join(hooks if len(hooks) <= _HOOKS_SHOWN else [*hooks[:_HOOKS_SHOWN], "..."])
     if adapter := manifest.get("adapter"):
         seen = len(set(adapter["trained_on"] or ()) & set(contexts["example_id"]))
-        lines.append(("Adapter", adapter["path"] + f"; it was trained on {seen:,} of these questions" * bool(seen)))
+        yield "Adapter", adapter["path"] + (f"; it was trained on {seen:,} of these questions" if seen else "")
     if interventions := Interventions.of(manifest["settings"]):
-        lines.append(("Interventions", str(interventions)))
-    return lines
+        yield "Interventions", str(interventions)
+    if (decoder := manifest["settings"].get("decoder", "greedy")) != "greedy":
+        yield "Decoder", str(decoder)
+
+
+def _model(model: Mapping[str, Any], served_as: str | None) -> str:
+    line = model["id"]
+    if model["revision"]:
+        line += f" at {model['revision'][:8]}"
+    line += f", {model['layers']} layers"
+    if model["dtype"]:
+        weights = f"{model['quantization']} weights and " if model["quantization"] else ""
+        line += f", {weights}{model['dtype']} on {model['device']}"
+    if served_as:
+        line += f"; served as {served_as}"
+    return line

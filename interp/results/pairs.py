@@ -1,19 +1,17 @@
-"""Setting each row beside the same example's row in its baseline condition, and summing up the pairs."""
+"""Setting each row beside the same example's row in its baseline condition."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from interp.conditions.names import Condition
+from interp.conditions.names import is_noise
 from interp.metrics import statistics
 
-ESTIMATE = ["n", "mean", "low", "high"]
-CHANGE = ["baseline_mean", "change", "change_low", "change_high", "test", "p"]
-CORRECTED = ["p_holm", "significant"]
 BASELINE = "_baseline"  # the suffix of the baseline's columns
+KEYS = ["method", "target", "condition"]
+LABELS = [*KEYS, "baseline"]
 
 
 def with_baselines(rows: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
@@ -27,47 +25,46 @@ def with_baselines(rows: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
 
 
 def groups(rows: pd.DataFrame, keys: Sequence[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
-    """The rows of each combination of `keys`, labelled, with the condition's baseline."""
+    """The rows of each combination of `keys`, with those values and the rows' baseline as a label."""
     for values, group in rows.groupby(list(keys), sort=False):
+        baseline = group["baseline"].iloc[0] if "baseline" in group else None
         label = dict(zip(keys, values, strict=True))
-        yield {**label, "baseline": Condition.named(label["condition"]).baseline}, group
+        yield {**label, "baseline": baseline if isinstance(baseline, str) else None}, group
+
+
+def matrix(column: "pd.Series[Any]") -> np.ndarray:
+    """A column of vectors as `[example, place]`."""
+    return np.stack(column.tolist()).astype(np.float64)
 
 
 def test_for(condition: str) -> statistics.Test:
-    return "wilcoxon" if Condition.named(condition).count else "t"
+    return "wilcoxon" if is_noise(condition) else "t"
 
 
-def summary(
-    own: ArrayLike, baseline: ArrayLike | None, test: statistics.Test, *, is_share: bool = False
-) -> dict[str, Any]:
-    """The `ESTIMATE` columns and, given a baseline, the `CHANGE` ones. Pairs with a NaN are left out."""
-    values = np.asarray(own, dtype=np.float64)
-    partners = values if baseline is None else np.asarray(baseline, dtype=np.float64)
-    defined = ~(np.isnan(values) | np.isnan(partners))
-    values = values[defined]
-    partners = partners[defined]
-    row: dict[str, Any] = vars((statistics.share if is_share else statistics.mean)(values)).copy()
-    if baseline is not None:
-        change = statistics.mean(values - partners)
-        row |= {
-            "baseline_mean": statistics.mean(partners).mean,
-            "change": change.mean,
-            "change_low": change.low,
-            "change_high": change.high,
-            "test": test,
-            "p": statistics.paired_p(values - partners, test),
-        }
-    return row
-
-
-def by_layer(own: np.ndarray, baseline: np.ndarray | None, test: statistics.Test) -> list[dict[str, Any]]:
-    """A summary of each column of `[example, layer]`, with Holm's correction across the layers."""
-    rows = [
-        {"layer": layer, **summary(own[:, layer], None if baseline is None else baseline[:, layer], test)}
-        for layer in range(own.shape[1])
+def arrangements(contexts: pd.DataFrame) -> pd.DataFrame:
+    """Each context's baseline and roles, whether it `has_edits`, and whether it `keeps_places` of the baseline's."""
+    texts = {
+        (row.example_id, row.condition): [(passage["title"], passage["text"]) for passage in row.passages]
+        for row in contexts.itertuples()
+    }
+    has_edits = [len(edits) > 0 for edits in contexts["edits"]]
+    unchanged = [
+        texts.get((row.example_id, row.baseline)) == texts[row.example_id, row.condition]
+        for row in contexts.itertuples()
     ]
-    adjusted = statistics.holm([row.get("p", np.nan) for row in rows])
-    return [
-        row | {"p_holm": p, "significant": bool(p < statistics.SIGNIFICANCE[test])}
-        for row, p in zip(rows, adjusted, strict=True)
-    ]
+    return contexts[["example_id", "condition", "baseline"]].assign(
+        roles=[[passage["role"] for passage in passages] for passages in contexts["passages"]],
+        has_edits=has_edits,
+        keeps_places=[edited or same for edited, same in zip(has_edits, unchanged, strict=True)],
+    )
+
+
+def pairs_by_passage(group: pd.DataFrame) -> bool:
+    """An edit keeps the passages in their places. After any other arrangement, a place holds another passage."""
+    return bool(group["keeps_places"].all() and group["has_edits"].any())
+
+
+def with_passage_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """`passage` is an index from 0. `passage_number` counts from 1, as the prompt, the page and `block_passage` do."""
+    whole_numbers = "Int64" if table["passage"].isna().any() else "int64"
+    return table.assign(passage_number=table["passage"].astype(whole_numbers) + 1)

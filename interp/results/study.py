@@ -1,34 +1,31 @@
 """A study's results: its runs' tables, stacked under their labels."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from inspect import isfunction
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic
 
 import pandas as pd
 
 from interp.errors import InterpError, unknown_name
-from interp.results.run import Run
+from interp.results.comparison import SomeRun
+from interp.results.run import RunTables
 from interp.runs.manifests import read_manifest
 
-if TYPE_CHECKING:
-    from interp.views.studies.exhibit import Exhibit
-
-FIGURES = "figures"
 UNTRAINED = "nothing"
-_TABLES = [name for name, member in vars(Run).items() if isfunction(member) and name[0] != "_"]
-_TABLES = [name for name in _TABLES if getattr(Run, name).__annotations__["return"] is pd.DataFrame]
+_WORK = ("eval", "probe")
+_TABLES = [
+    name
+    for name, member in vars(RunTables).items()
+    if isfunction(member) and not name.startswith("_") and member.__annotations__["return"] is pd.DataFrame
+]
 
 
-def open_study(path: str | os.PathLike[str]) -> "Study":
-    """Open the folder of `interp run`, finished or not. No model is loaded."""
-    return Study(Path(path).expanduser())
+class StudyTables(Generic[SomeRun]):
+    """A study's folder: its runs, and the tables across them."""
 
-
-class Study:
-    """A study's folder: its runs, and the tables and figures across them."""
+    _run_class: type[SomeRun]
 
     def __init__(self, path: Path) -> None:
         manifest = read_manifest(path, "study")
@@ -42,10 +39,17 @@ class Study:
     def __repr__(self) -> str:
         return f"Study({str(self.path)!r}: {len(self.manifest['cells'])} of {self.manifest['planned']} runs)"
 
-    def runs(self, work: str | None = None) -> Iterator[tuple[dict[str, Any], Run]]:
-        """Each finished run with its labels; with `work`, those that were to `eval` or to `probe`."""
-        if work not in (None, "eval", "probe"):
-            raise unknown_name("work", str(work), ("eval", "probe"))
+    def runs(self, work: str | None = None) -> Iterator[tuple[dict[str, Any], SomeRun]]:
+        """Go through the finished runs.
+
+        Args:
+            work: "eval" or "probe", for the runs that were to do that. By default all are given.
+
+        Returns:
+            Each run's labels, and the run.
+        """
+        if work is not None and work not in _WORK:
+            raise unknown_name("work", str(work), _WORK)
         for cell, run in zip(self.manifest["cells"].values(), self._runs, strict=True):
             if work is None or work in cell["work"]:
                 defaults = {"top_k": run.manifest["data"]["top_k"], "form": "default", "trained_on": UNTRAINED}
@@ -53,53 +57,48 @@ class Study:
 
     def table(
         self,
-        name: str | Callable[[Run], pd.DataFrame],
+        name: str | Callable[[SomeRun], pd.DataFrame],
         work: str | None = None,
         *,
         grid: str | Sequence[str] | None = None,
         **arguments: Any,
     ) -> pd.DataFrame:
-        """A table of `Run`, such as "accuracy", or a function of a run, stacked. The labels are further columns."""
-        if isinstance(name, str) and name not in _TABLES:
-            raise unknown_name("table", name, _TABLES)
+        """Stack one table of every run.
+
+        Args:
+            name: A table of `Run`, such as "accuracy". Or a measure of your own, for its `measure_summary`.
+                Or a function from a run to a DataFrame.
+            work: "eval" or "probe", for the runs that were to do that.
+            grid: The names of the grids to take. By default all are taken.
+            **arguments: Those of the table, such as `by="known"`.
+
+        Returns:
+            The rows of all, with each run's labels as further columns.
+        """
+        table_of = name if callable(name) else self._table_function(name, arguments)
+        grids = [grid] if isinstance(grid, str) else grid
         frames = []
         for labels, run in self.runs(work):
-            if grid is not None and labels["grid"] not in ([grid] if isinstance(grid, str) else grid):
-                continue
-            table = getattr(run, name)(**arguments) if isinstance(name, str) else name(run)
-            added = {key: value for key, value in labels.items() if key not in table}
-            frames.append(table.assign(**added)[[*added, *table.columns]])
+            if grids is None or labels["grid"] in grids:
+                table = table_of(run)
+                added = {key: value for key, value in labels.items() if key not in table}
+                frames.append(table.assign(**added)[[*added, *table.columns]])
         filled = [frame for frame in frames if len(frame)] or frames[:1]
         return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()
 
-    def exhibits(self) -> dict[str, "Exhibit"]:
-        """Each summary by name, with its `table`, `figure` and `caption`."""
-        return dict(self._exhibits)
+    def _table_function(self, name: str, arguments: dict[str, Any]) -> Callable[[SomeRun], pd.DataFrame]:
+        if name in _TABLES:
+            return lambda run: getattr(run, name)(**arguments)
+        if name not in self._own_measures:
+            raise unknown_name("table", name, [*_TABLES, *self._own_measures])
+        return lambda run: run.measure_summary(name, **arguments) if name in run._own_tables else pd.DataFrame()
 
-    def write_figures(
-        self, folder: str | os.PathLike[str] | None = None, formats: str | Sequence[str] = "html"
-    ) -> Path:
-        """Write every table as CSV, Markdown and LaTeX, and every figure as html, png, svg or pdf.
-
-        Returns the index of them.
-        """
-        from interp.views.studies.writing import checked_formats, write_exhibits
-
-        place = self.path / FIGURES if folder is None else Path(folder).expanduser()
-        missing = self.manifest["planned"] - len(self.manifest["cells"])
-        title = self.manifest["title"] + f" ({missing} of its runs are missing)" * bool(missing)
-        pages = {
-            ", ".join(f"{name} {value}" for name, value in cell["labels"].items()): self.path / cell["page"]
-            for cell in self.manifest["cells"].values()
-        }
-        return write_exhibits(place, title, list(self._exhibits.values()), checked_formats(formats), pages)
+    @property
+    def _own_measures(self) -> dict[str, SomeRun]:
+        """Each of the user's measures, with a run that has it."""
+        return {name: run for run in self._runs for name in run._own_tables}
 
     @cached_property
-    def _runs(self) -> list[Run]:
-        return [Run(self.path / cell["folder"], cell["selection"]) for cell in self.manifest["cells"].values()]
-
-    @cached_property
-    def _exhibits(self) -> dict[str, "Exhibit"]:
-        from interp.views.studies import exhibits_of
-
-        return {exhibit.name: exhibit for exhibit in exhibits_of(self)}
+    def _runs(self) -> list[SomeRun]:
+        cells = self.manifest["cells"].values()
+        return [self._run_class(self.path / cell["folder"], cell["selection"]) for cell in cells]

@@ -52,7 +52,11 @@ class Adapter(Fitted):
         return super().base_model or self._config.get("base_model_name_or_path") or ""
 
     def examples(self) -> pd.DataFrame:
-        """The token ids of each training and held-out example."""
+        """Read what it was trained on.
+
+        Returns:
+            One row for each training and held-out example, with the token ids of its prompt and its completion.
+        """
         return pd.read_parquet(self.path / EXAMPLES)
 
 

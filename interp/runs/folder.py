@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from interp.errors import InterpError, StorageError, first_line
 from interp.files import UNFINISHED, atomic, storage_error
 from interp.runs.manifests import MANIFEST, Manifest, read_manifest, write_manifest
-from interp.runs.schemas import ON_REQUEST, SCHEMAS
+from interp.runs.schemas import ON_REQUEST, SCHEMAS, schema_of
 
 Row = Mapping[str, Any]
 
@@ -46,8 +46,8 @@ class RunFolder:
         return files
 
     def read(self, table: str, columns: Sequence[str] | None = None) -> pa.Table:
-        names = list(columns or SCHEMAS[table].names)
-        pieces = [SCHEMAS[table].empty_table().select(names)]
+        names = list(columns or schema_of(table).names)
+        pieces = [schema_of(table).empty_table().select(names)]
         for part in self.parts(table):
             try:
                 with pq.ParquetFile(part, page_checksum_verification=True) as file:
@@ -114,10 +114,7 @@ class RunWriter:
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
         self._waiting: dict[str, list[Row]] = {table: [] for table in SCHEMAS}
-        self._next_part = {
-            table: max((int(part.stem.removeprefix("part-")) + 1 for part in folder.parts(table)), default=0)
-            for table in SCHEMAS
-        }
+        self._next_part = {table: self._after_last_part(table) for table in SCHEMAS}
         self._last_flush = -float("inf")
 
     def write_manifest(self, manifest: Manifest) -> None:
@@ -128,7 +125,7 @@ class RunWriter:
 
     def hold(self, table: str, rows: Iterable[Row]) -> None:
         """Keep rows for the next flush."""
-        self._waiting[table].extend(rows)
+        self._waiting.setdefault(table, []).extend(rows)
 
     def add(self, table: str, rows: Iterable[Row]) -> None:
         self.hold(table, rows)
@@ -136,7 +133,7 @@ class RunWriter:
             self.flush()
 
     def flush(self) -> None:
-        for table in SCHEMAS:
+        for table in list(self._waiting):
             # Taken first: an interruption here may cost these rows, but cannot store them twice.
             rows = self._waiting[table]
             self._waiting[table] = []
@@ -144,10 +141,13 @@ class RunWriter:
                 self._write_part(table, rows)
                 self._last_flush = time.monotonic()
 
+    def _after_last_part(self, table: str) -> int:
+        return max((int(part.stem.removeprefix("part-")) + 1 for part in self.folder.parts(table)), default=0)
+
     def _write_part(self, table: str, rows: list[Row]) -> None:
-        number = self._next_part[table]
-        self._next_part[table] += 1
+        number = self._next_part.get(table) or self._after_last_part(table)
+        self._next_part[table] = number + 1
         with atomic(self.folder.path / table / f"part-{number:06d}.parquet") as draft:
             pq.write_table(
-                pa.Table.from_pylist(rows, SCHEMAS[table]), draft, compression="zstd", write_page_checksum=True
+                pa.Table.from_pylist(rows, schema_of(table)), draft, compression="zstd", write_page_checksum=True
             )

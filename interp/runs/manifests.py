@@ -1,11 +1,13 @@
 """The manifest.json of a run, an adapter, a detector or a study."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 from interp.errors import InterpError, first_line
 from interp.files import write_text
+from interp.runs.schemas import MEASURE_TABLE
 
 Manifest = dict[str, Any]
 
@@ -13,6 +15,7 @@ MANIFEST = "manifest.json"
 FORMAT_VERSIONS = {"run": 1, "adapter": 1, "detector": 1, "study": 1}
 
 # What the readers rely on. A key that ends in ? may be absent, * is any key, and [shape] is a list of that.
+# A pattern is a text that it matches.
 _TEXT = str | None
 _MODEL = {"id": str, "layers": int, "hooks": [str]} | dict.fromkeys(
     ("revision", "dtype", "quantization", "device", "fingerprint"), _TEXT
@@ -21,6 +24,9 @@ _DATA = {"name": str, "source": str, "sha256": str, "questions": int, "columns":
 _SETTINGS = {"dataset": str, "method": [str], "seed": int, "divergence": str, "chat_template": bool, "retriever": _TEXT}
 _SETTINGS_OF_A_RUN = _SETTINGS | {"scale_ffn": [str], "scale_head": [str], "block_passage": [str]}
 _SHARED = {"data": _DATA | {"retriever": _TEXT}, "model": _MODEL, "templates": {"*": str}, "packages": dict}
+_DEFINED: dict[str, Any] = {"fingerprints": [str]}
+_MEASURED = _DEFINED | {"table": MEASURE_TABLE}
+_STAGE = {"name": str, "stored_under": str, "per_condition": bool}
 _SHAPES: dict[str, dict[str, Any]] = {
     "run": {
         **_SHARED,
@@ -29,6 +35,10 @@ _SHAPES: dict[str, dict[str, Any]] = {
         "seeds?": {"source": str, "ids": [str], "sha256": str},
         "generation?": {"served_model": _TEXT},
         "adapter?": {"path": str, "sha256": str, "trained_on": list | None},
+        "conditions?": {"*": _DEFINED | {"baseline": _TEXT, "counterfactual": bool}},
+        "methods?": {"*": _DEFINED | {"stages": [_STAGE], "rationale": bool}},
+        "decoders?": {"*": _DEFINED},
+        "measures?": {"*": _MEASURED | {"unit": str, "description": str, "replaced?": [_MEASURED]}},
     },
     "adapter": {
         **_SHARED,
@@ -90,8 +100,11 @@ def read_manifest(folder: Path, kind: str) -> Manifest | None:
 
 
 def _require_shape(value: Any, shape: Any, where: str) -> None:
-    expected: Any = type(shape) if isinstance(shape, dict | list) else shape
-    if not isinstance(value, expected):
+    if isinstance(shape, re.Pattern):
+        fits = isinstance(value, str) and bool(shape.fullmatch(value))
+    else:
+        fits = isinstance(value, type(shape) if isinstance(shape, dict | list) else shape)
+    if not fits:
         raise ValueError(f"{where[1:] or 'it'} is missing or of the wrong type")
     for item in value if isinstance(shape, list) else ():
         _require_shape(item, shape[0], where)

@@ -1,5 +1,7 @@
 """The tables of a run folder. docs/run-format.md describes each column."""
 
+import re
+
 import pyarrow as pa
 
 _TEXT = pa.string()
@@ -17,7 +19,7 @@ _EDIT = pa.struct(
         ("replacement", _TEXT),
     ]
 )
-_OF_A_TARGET = dict.fromkeys(("example_id", "method", "condition", "target"), _TEXT)
+OF_A_TARGET = dict.fromkeys(("example_id", "method", "condition", "target"), _TEXT)
 
 SCHEMAS: dict[str, pa.Schema] = {
     "contexts": pa.schema(
@@ -38,7 +40,7 @@ SCHEMAS: dict[str, pa.Schema] = {
     ),
     "probes": pa.schema(
         {
-            **_OF_A_TARGET,
+            **OF_A_TARGET,
             "prompt_ids": _IDS,
             "target_ids": _IDS,
             "target_tokens": pa.list_(_TEXT),
@@ -53,10 +55,10 @@ SCHEMAS: dict[str, pa.Schema] = {
             "section_attention": _MATRIX,
         }
     ),
-    "heads": pa.schema({**_OF_A_TARGET, "attention": _MATRIX, "answer_attention": _MATRIX, "ecs": _MATRIX}),
+    "heads": pa.schema({**OF_A_TARGET, "attention": _MATRIX, "answer_attention": _MATRIX, "ecs": _MATRIX}),
     "patches": pa.schema(
         {
-            **_OF_A_TARGET,
+            **OF_A_TARGET,
             "baseline_margin": pa.float64(),
             "margin": pa.float64(),
             **dict.fromkeys(("ffn", "attention", "residual"), pa.list_(pa.float64())),
@@ -64,7 +66,7 @@ SCHEMAS: dict[str, pa.Schema] = {
     ),
     "attributions": pa.schema(
         {
-            **_OF_A_TARGET,
+            **OF_A_TARGET,
             "logprob": pa.float64(),
             "logprob_without": pa.list_(pa.float64()),
             "attention": _VECTOR,
@@ -123,9 +125,58 @@ SCHEMAS: dict[str, pa.Schema] = {
         dict.fromkeys(("example_id", "condition", "method", "target", "reason", "detail", "analysis"), _TEXT)
     ),
 }
+PROBES = "probes"
 ANALYSES = ("heads", "patches", "attributions")
 ON_REQUEST = {*ANALYSES, "critiques", "signals"}  # these have a folder only once they have rows
+
+# The axes of every column that holds an array of numbers. A span's `edge` is 0 at its start and 1 at its end.
+AXES: dict[str, dict[str, tuple[str, ...]]] = {
+    PROBES: {
+        "pks": ("layer", "token"),
+        "logprobs": ("token",),
+        "attention": ("layer", "passage"),
+        "attention_entropy": ("layer",),
+        "section_attention": ("layer", "section"),
+        "prompt_ids": ("position",),
+        "target_ids": ("token",),
+        "target_tokens": ("token",),
+        "passage_spans": ("passage", "edge"),
+        "section_spans": ("section", "edge"),
+    },
+    "heads": dict.fromkeys(("attention", "answer_attention", "ecs"), ("layer", "head")),
+    "patches": dict.fromkeys(("ffn", "attention", "residual"), ("layer",)),
+    "attributions": dict.fromkeys(("logprob_without", "attention", "passage_tokens"), ("passage",)),
+    "signals": {
+        "logprobs": ("token",),
+        "logprobs_closed_book": ("token",),
+        "attention": ("sentence", "layer", "head"),
+        "pks": ("layer",),
+        "ecs": ("layer", "head"),
+        "sentence_spans": ("sentence", "edge"),
+        "sentence_tokens": ("sentence",),
+    },
+    **{table: {"prompt_ids": ("position",)} for table in ("responses", "critiques", "banks")},
+}
+# The numbers of `Run.scores` and `Run.answers` that a user's measure could be taken for.
+SCORES = ("logprob", "logprob_change", "css", "margin", "margin_change", "pks_change", "accuracy", "strict_accuracy")
+
+# Each definition of a user's measure has a table of its own. A row's `values` are its array, flattened.
+MEASURE_TABLE = re.compile(r"measure-[A-Za-z0-9_-]{1,64}-[0-9a-f]{12}")
+OF_A_MEASURE = pa.schema({**OF_A_TARGET, "axes": pa.list_(_TEXT), "shape": _IDS, "values": pa.list_(pa.float64())})
 
 TRAINING_EXAMPLES = pa.schema(
     {"example_id": _TEXT, "condition": _TEXT, "split": _TEXT, "prompt_ids": _IDS, "completion_ids": _IDS}
 )
+
+
+def measure_table(name: str, fingerprint: str) -> str:
+    return f"measure-{name}-{fingerprint[:12]}"
+
+
+def schema_of(table: str) -> pa.Schema:
+    return OF_A_MEASURE if MEASURE_TABLE.fullmatch(table) else SCHEMAS[table]
+
+
+def analysis_column(table: str) -> str | None:
+    """How `skipped` names the table that lacks a row."""
+    return None if table == PROBES else table

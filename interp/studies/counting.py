@@ -15,12 +15,13 @@ from interp.engine.training_examples import plan_training
 from interp.errors import InterpError
 from interp.files import digest
 from interp.methods import self_rag
+from interp.methods.bound import BoundStage
+from interp.methods.built_in import BANKS, SELF_RAG, UNAIDED, last_stage
 from interp.methods.prompting import AnsweredQuestion, answer_seen_prompt, demonstration, stage_prompt
-from interp.methods.stages import BANKS, SELF_RAG, UNAIDED, Stage, last_stage
 from interp.model.names import model_id
 from interp.prompts.templates import PromptText
 from interp.prompts.tokens import PromptEncoder
-from interp.settings import OPTIONS
+from interp.runs.identity import planned_work_key
 from interp.studies.grid import Cell
 
 COUNTS = ["prompts", "probes", "training_passes", "prompt_tokens", "new_tokens"]
@@ -60,9 +61,9 @@ def _tokenizer(name: str) -> Any:
     return None
 
 
-def _passes(cell: Cell) -> Iterator[tuple[Plan, Stage, list[Context], str]]:
-    def generated(plan: Plan, stage: Stage) -> Iterator[tuple[Plan, Stage, list[Context], str]]:
-        return ((plan, part, plan.contexts, "prompts") for part in (*stage.reads, stage))
+def _passes(cell: Cell) -> Iterator[tuple[Plan, BoundStage, list[Context], str]]:
+    def generated(plan: Plan, stage: BoundStage) -> Iterator[tuple[Plan, BoundStage, list[Context], str]]:
+        return ((plan, part, plan.contexts, "prompts") for part in stage.chain())
 
     if cell.training:
         plan, _ = plan_training(cell.training.dataset, cell.training)
@@ -79,15 +80,14 @@ def _passes(cell: Cell) -> Iterator[tuple[Plan, Stage, list[Context], str]]:
 
 
 def _count(
-    plan: Plan, stage: Stage, contexts: list[Context], kind: str, tokenizer: Any, seen: set[str], cell: Cell
+    plan: Plan, stage: BoundStage, contexts: list[Context], kind: str, tokenizer: Any, seen: set[str], cell: Cell
 ) -> dict[str, int]:
     settings = plan.settings
     texts = []
-    model = [model_id(settings.model), settings.dtype, settings.quantize, settings.chat_template]
-    same = [*model, str(settings.interventions), settings.repetition_penalty, plan.new_tokens(stage), kind, stage.name]
-    same += [stage.uses_adapter and str(cell), settings.adapter if stage.uses_adapter else None]
-    if kind == "probes":  # which are shared only within a folder
-        same += [settings.dataset, *(getattr(settings, name) for name, option in OPTIONS.items() if option.pinned)]
+    same = planned_work_key(settings, model_id(settings.model), is_probe=kind == "probes", is_decoded=stage.answers)
+    same += [plan.new_tokens(stage), kind, stage.name]
+    if stage.uses_adapter:
+        same += [str(cell), settings.adapter]
     for text in (text for context in contexts for text in _texts(plan, stage, context)):
         if (key := digest([same, text.message, [turn.message for turn in text.earlier_turns]])) not in seen:
             seen.add(key)
@@ -101,18 +101,19 @@ def _count(
         )
     tokens = _tokens(texts, tokenizer and PromptEncoder(tokenizer, settings.chat_template)) + written * len(texts)
     repeats = settings.epochs if kind == "training_passes" else 1
-    new_tokens = plan.new_tokens(stage) * len(texts) * (kind == "prompts")
+    new_tokens = plan.new_tokens(stage) * len(texts) if kind == "prompts" else 0
     return {kind: len(texts) * repeats, "prompt_tokens": tokens * repeats, "new_tokens": new_tokens}
 
 
-def _texts(plan: Plan, stage: Stage, context: Context) -> list[PromptText]:
+def _texts(plan: Plan, stage: BoundStage, context: Context) -> list[PromptText]:
     """With nothing where generated text will stand."""
     if stage.method == SELF_RAG.method:
         return [self_rag.answer_prompt(context.question, passage) for passage in context.passages or [None]]
-    earlier = dict.fromkeys(("knowledge", "internal", "external"), "")
+    sources = [stage, BANKS[stage.bank]] if stage.bank else [stage]
+    earlier = {read.name: "" for source in sources for read in source.reads}
     if stage.sees_answer:
-        lesson = AnsweredQuestion(context.example_id, context.question, context.gold or "", context.passages)
-        return [answer_seen_prompt(plan.templates, stage, lesson, earlier)]
+        answered = AnsweredQuestion(context.example_id, context.question, context.gold or "", context.passages)
+        return [answer_seen_prompt(plan.templates, stage, answered, earlier)]
     seeds = plan.seeds.questions if plan.seeds else []
     shown = [demonstration(plan.templates, BANKS[stage.bank], seed, earlier, "") for seed in seeds if stage.bank]
     return [stage_prompt(plan.templates, stage, context.question, context.passages, earlier, shown)]

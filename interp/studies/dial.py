@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from interp import progress
-from interp.engine.runner import run_experiment
+from interp.engine.workspace import Inputs
 from interp.errors import InterpError
 from interp.interventions import Interventions, spell
-from interp.results.run import Run
+from interp.running import run_experiment
 from interp.settings import Settings
+from interp.views.run import Run
 
 
 def dial_settings(settings: Settings, ffn: Any, head: Any, factors: str | Iterable[Any]) -> dict[str, Settings]:
@@ -29,11 +30,13 @@ def dial_settings(settings: Settings, ffn: Any, head: Any, factors: str | Iterab
 
 
 def _each(parts: Any, factor: Any) -> list[str]:
-    listed = [] if parts is None else parts if isinstance(parts, list) else [parts]
+    if parts is None:
+        return []
+    listed = parts if isinstance(parts, list) else [parts]
     return [f"{part}={factor}" for given in listed for part in spell(given).split(",")]
 
 
-def run_dial(turns: dict[str, Settings], out: Path | None, **inputs: Any) -> list[Run]:
+def run_dial(turns: dict[str, Settings], out: Path | None, inputs: Inputs | None = None) -> list[Run]:
     """Without `out`, each run takes its usual folder."""
     from interp.model.loading import keeping_the_latest
 
@@ -41,6 +44,6 @@ def run_dial(turns: dict[str, Settings], out: Path | None, **inputs: Any) -> lis
     with keeping_the_latest():
         for name, settings in turns.items():
             progress.say(str(settings.interventions))
-            runs.append(run_experiment(settings, out and out / name, responses=True, **inputs))
+            runs.append(run_experiment(settings, out and out / name, inputs, responses=True))
             runs[-1].write_report()
     return runs

@@ -4,32 +4,35 @@ import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path, PurePath
 from typing import Any
 
-from interp.conditions.names import Condition
+from interp.conditions.built_in import with_their_baselines
 from interp.errors import InterpError, first_line, unknown_name
+from interp.extensions import is_reference, load, name_of
 from interp.files import digest
-from interp.methods.stages import last_stage
+from interp.generation.decoder import resolved_decoder
+from interp.measures.probes import own_measures
+from interp.methods.built_in import last_stage
+from interp.metrics.paired import CHANGE, ESTIMATE
 from interp.model.names import model_id
-from interp.results.pairs import CHANGE, ESTIMATE
 from interp.results.study import UNTRAINED
+from interp.runs.identity import deciding
 from interp.settings import (
     DEFAULT_MODEL,
+    EVALUATE_GROUPS,
     OPTIONS,
-    PROBE_GROUPS,
-    RESPONSE_GROUPS,
     TRAINING_DEFAULTS,
     TRAINING_GROUPS,
     Settings,
     settings_in,
 )
-from interp.views.studies import SETS
+from interp.views.studies.choice import SETS
 
 _TOP = ("title", "figures", "models", "settings", "training", "grid")
-_OF_A_RUN = (*settings_in((*RESPONSE_GROUPS, *PROBE_GROUPS)), "work", "form", "trained_on")
-_HOW_IT_RUNS = ("device", "backend", "workers", "ray_address", "batch_size", "concurrency", "timeout")
+_OF_A_RUN = (*settings_in(EVALUATE_GROUPS), "work", "form", "trained_on")
 _WORK = ("eval", "probe")
 _FORMS = ("base", "instruct", "chat")
 _PATHS = ("dataset", "corpus", "retriever", "templates", "seed_dataset", "banks", "adapter")
@@ -60,7 +63,7 @@ class Cell:
     def key(self) -> str:
         return digest([self.labels, self.work])[:16]
 
-    @property
+    @cached_property
     def stamp(self) -> str:
         """It changes with whatever changes the cell's results."""
         involved = (self.settings, self.training, *self.trainings_beside)
@@ -75,13 +78,6 @@ class Design:
     title: str
     figures: str | None
     cells: list[Cell]
-
-
-def deciding(settings: Settings) -> dict[str, Any]:
-    """The settings that differ from their defaults, but for those of where and how fast it runs."""
-    defaults = Settings().as_json()
-    values = settings.as_json()
-    return {name: values[name] for name in OPTIONS if values[name] != defaults[name] and name not in _HOW_IT_RUNS}
 
 
 def read_design(path: Path, overrides: Mapping[str, Any]) -> Design:
@@ -127,6 +123,7 @@ def _design(file: dict[str, Any], path: Path, overrides: dict[str, Any]) -> Desi
             cell = _cell({"grid": name} | labels, pair, alike, given, _beside(path, training))
             if cells.setdefault(cell.key, cell) != cell:
                 raise InterpError(f"Two runs are both called {cell}. Give each grid a name, and each table a label.")
+    _require_one_definition(cells.values())
     return Design(str(file.get("title", path.stem)), file.get("figures"), _kept_apart(list(cells.values())))
 
 
@@ -168,18 +165,23 @@ def _cell(
     form = given.pop("form", None)
     trained_on = given.pop("trained_on", UNTRAINED)
     work = work if isinstance(work, list) else [work]
-    for kind, values, known in (("work", work or [""], _WORK), ("form", [form] * bool(form), _FORMS)):
-        for value in values:
-            if value not in known:
-                raise unknown_name(kind, str(value), known)
-    family = given.get("model") or pair.get("model")
-    if not (weights := pair.get("base") if form == "base" and "model" not in given else family):
+    for kind in work or [""]:
+        if kind not in _WORK:
+            raise unknown_name("work", str(kind), _WORK)
+    if form and form not in _FORMS:
+        raise unknown_name("form", str(form), _FORMS)
+    named = given.get("model") or pair.get("model")
+    if not (weights := pair.get("base") if form == "base" and "model" not in given else named):
         raise InterpError("A model lacks its name or its base. Write {model = ..., base = ...}, or pass --base-model.")
     settings = Settings.of(given | {"model": weights} | ({"chat_template": form == "chat"} if form else {}))
-    for method, condition in product(settings.method, settings.condition):
-        last_stage(method), Condition.named(condition)
-    names = {"model": family if _short_name(family) in alike else _short_name(family)}
+    _require_known_names(settings)
+    names = {"model": named if _short_name(named) in alike else _short_name(named)}
     names["dataset"] = PurePath(settings.dataset).name
+    # An axis of users' values is labelled by their names, and not by where they were loaded from.
+    for axis, label in labels.items():
+        if axis in OPTIONS and OPTIONS[axis].extension and is_reference(str(label)):
+            chosen = getattr(settings, axis)
+            names[axis] = ",".join(map(name_of, chosen if isinstance(chosen, tuple) else [chosen]))
     labels = labels | names | ({"form": form} if form else {})
     if trained_on == UNTRAINED:
         return Cell(labels, settings, tuple(work), None)
@@ -190,14 +192,46 @@ def _cell(
     return Cell(labels | {"trained_on": trained_on}, settings, tuple(work), recipe)
 
 
+def _require_known_names(settings: Settings) -> None:
+    """A misspelt name shows now, and not after hours of other runs."""
+    with_their_baselines(settings.condition)
+    resolved_decoder(settings.decoder)
+    own_measures(settings)
+    for method in settings.method:
+        last_stage(method)
+
+
+def _require_one_definition(cells: Iterable[Cell]) -> None:
+    """Runs may share a folder, in which a name stands for one measure."""
+    by_name: dict[str, object] = {}
+    for measure in (measure for cell in cells for measure in own_measures(cell.settings)):
+        if by_name.setdefault(measure.name, measure) is not measure:
+            raise InterpError(f"Two measures are both called {measure.name}. Rename one.")
+
+
 def _short_name(model: Any) -> str:
     return PurePath(model_id(str(model))).name
 
 
 def _beside(path: Path, values: Mapping[str, Any]) -> dict[str, Any]:
     """A file that lies beside the study's is found from anywhere."""
-    near = {name: path.parent / str(values[name]) for name in _PATHS if name in values}
-    return {**values, **{name: file for name, file in near.items() if file.exists() and "." in str(values[name])}}
+    found = dict(values)
+    for name, value in values.items():
+        if name in _PATHS and "." in str(value) and (path.parent / str(value)).exists():
+            found[name] = path.parent / str(value)
+        elif name in OPTIONS and OPTIONS[name].extension:
+            items = value if isinstance(value, list) else [value]
+            parts = [part for item in items for part in (item.split(",") if isinstance(item, str) else [item])]
+            found[name] = [_reference_beside(path, part) for part in parts]
+    return found
+
+
+def _reference_beside(path: Path, item: Any) -> Any:
+    if not (isinstance(item, str) and is_reference(item)):
+        return item
+    file, _, name = item.strip().rpartition(":")
+    near = path.parent / file
+    return load(f"{near}:{name}") if near.is_file() else item
 
 
 def _table(value: Any, where: str, known: Iterable[str] | None = None) -> Mapping[str, Any]:

@@ -8,17 +8,19 @@ from typing import Any
 
 from interp import progress
 from interp.data.named import locate
-from interp.engine.runner import run_experiment
+from interp.engine.completing import sharing_completions
 from interp.engine.training import run_training
-from interp.engine.workspace import sharing_completions
 from interp.errors import InterpError, unknown_name
+from interp.extensions import name_of
 from interp.files import digest
 from interp.model.names import model_id
-from interp.results.run import PAGE, Run
-from interp.results.study import FIGURES, Study
+from interp.running import run_experiment
+from interp.runs.identity import deciding
 from interp.runs.manifests import read_manifest, write_manifest
 from interp.settings import Settings
-from interp.studies.grid import Cell, Design, deciding
+from interp.studies.grid import Cell, Design
+from interp.views.run import PAGE, Run
+from interp.views.study import FIGURES, Study
 
 _RUNS = "runs"
 _ADAPTERS = "adapters"
@@ -43,7 +45,9 @@ def run_design(design: Design, grids: Sequence[str], out: Path) -> Study:
 
     @cache
     def adapter(training: Settings) -> str:
-        name = f"{training.method[0]}-{'-'.join(training.condition)}-{digest(deciding(training))[:8]}"
+        name = (
+            f"{training.method_names[0]}-{'-'.join(map(name_of, training.condition))}-{digest(deciding(training))[:8]}"
+        )
         run_training(training, out / _ADAPTERS / name)
         return str(out / _ADAPTERS / name)
 

@@ -39,7 +39,7 @@ class Lora:
         self._folder = folder
         self._processes = processes
         network = adaptable(model)
-        blocks = model.backend.family.blocks
+        blocks = model.family.blocks
         linear = {
             name: isinstance(module, Conv1D)
             for name, module in network.get_submodule(blocks).named_modules(prefix=blocks)

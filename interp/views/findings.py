@@ -1,27 +1,25 @@
 """A run's results in plain sentences, computed from its tables."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from interp.metrics.statistics import SIGNIFICANCE
-from interp.views.formatting import interval
-
-if TYPE_CHECKING:
-    from interp.results.run import Run
+from interp.results.run import RunTables
+from interp.views.formatting import counted, digits_for, interval
 
 Sentences = Iterator[tuple[Mapping[str, Any], str]]
 
 
-def findings(run: "Run") -> dict[str, str]:
+def findings(run: RunTables) -> dict[str, str]:
     """A paragraph for each method and condition, under its name."""
-    found = [*_answers(run), *_probes(run), *_layers(run), *_causes(run)]
+    found = [*_answers(run), *_probes(run), *_layers(run), *_causes(run), *_own_measures(run)]
     several = len({row["method"] for row, _ in found}) > 1
     targets = {row["target"] for row, _ in found if "target" in row}
     paragraphs: dict[str, list[str]] = {}
     for row, sentence in found:
-        name = f"{row['method']}, " * several + row["condition"]
+        name = f"{row['method']}, {row['condition']}" if several else row["condition"]
         prefix = f"Target {row['target']}: " if "target" in row and targets != {"gold"} else ""
         paragraphs.setdefault(name, []).append(prefix + sentence)
     return {name: " ".join(sentences) for name, sentences in paragraphs.items()}
@@ -41,7 +39,7 @@ def _percent(row: Mapping[str, Any]) -> str:
 
 
 def _questions(n: int) -> str:
-    return f"{n:,} question" + "s" * (n != 1)
+    return counted(n, "question")
 
 
 def _verdict(row: Mapping[str, Any]) -> str:
@@ -50,7 +48,7 @@ def _verdict(row: Mapping[str, Any]) -> str:
     return f"; the difference is {'' if row['p'] < SIGNIFICANCE[row['test']] else 'not '}significant"
 
 
-def _answers(run: "Run") -> Sentences:
+def _answers(run: RunTables) -> Sentences:
     for row in _rows(run.accuracy(), measure="strict_accuracy"):
         sentence = f"The model concludes with the right answer on {_percent(row)} of {_questions(row['n'])}"
         if pd.notna(row["baseline"]):
@@ -60,7 +58,7 @@ def _answers(run: "Run") -> Sentences:
         yield row, f"It gives the false answer on {_percent(row)}."
 
 
-def _probes(run: "Run") -> Sentences:
+def _probes(run: RunTables) -> Sentences:
     for row in _rows(run.css()):
         size = f"{_estimate(row, 2)} nats (CSS, {_questions(row['n'])})"
         yield row, f"Against {row['baseline']}, the target's log-probability moves by {size}."
@@ -73,7 +71,7 @@ def _probes(run: "Run") -> Sentences:
         yield row, f"The passages get {_percent(row)} of the attention."
 
 
-def _layers(run: "Run") -> Sentences:
+def _layers(run: RunTables) -> Sentences:
     for _, rows in run.pks().dropna(subset="change").groupby(["method", "target", "condition"], sort=False):
         peak = rows.loc[rows["change"].abs().idxmax()]
         size = interval(peak["change"], peak["change_low"], peak["change_high"], 4, signed=True)
@@ -81,7 +79,7 @@ def _layers(run: "Run") -> Sentences:
         yield peak, f"PKS changes most at layer {peak['layer']}, by {size}{tested}."
 
 
-def _causes(run: "Run") -> Sentences:
+def _causes(run: RunTables) -> Sentences:
     for row in _rows(run.against_control(), score="css"):
         size = f"{row['control_mean']:.2f} nats, against {row['mean']:.2f} on the same questions"
         yield row, f"Editing something other than the answer gives a CSS of {size}{_verdict(row)}."
@@ -89,3 +87,14 @@ def _causes(run: "Run") -> Sentences:
         yield row, f"Across layers, the change in PKS and patching the FFN correlate at {_estimate(row, 2)}."
     for row in _rows(run.attribution().dropna(subset="mean"), measure="rank_agreement", by="attention"):
         yield row, f"Attention and leave-one-out rank the passages with a correlation of {_estimate(row, 2)}."
+
+
+def _own_measures(run: RunTables) -> Sentences:
+    for name in run._own_tables:
+        for row in _rows(run.measure_summary(name, axes=())):
+            digits = digits_for([row["mean"]], [row["change"]])
+            sentence = f"The mean of {name} is {_estimate(row, digits)} on {_questions(row['n'])}"
+            if pd.notna(row["change"]):
+                size = interval(row["change"], row["change_low"], row["change_high"], digits, signed=True)
+                sentence += f", a change of {size} from {row['baseline']}{_verdict(row)}"
+            yield row, f"{sentence}."

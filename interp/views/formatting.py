@@ -1,7 +1,7 @@
 """Numbers and labels as people read them, for the terminal and the page alike."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -21,6 +21,32 @@ MEASURES = {
     "error_cut_off": "cut off",
     "error_underscores": "underscores",
 }
+_AXIS_TITLES = {
+    "top_k": "Passages (k)",
+    "added": "Passages added",
+    "answer_in": "The answer occurs in",
+    "passage_number": "Passage",
+}
+_MOST_DIGITS = 12
+
+
+def digits_for(*columns: Iterable[float]) -> int:
+    """Enough decimals for three figures of the largest value of each column."""
+    largest = [max((abs(value) for value in values if not math.isnan(value)), default=0) for values in columns]
+    needed = [2 - math.floor(math.log10(value)) for value in largest if value]
+    return min(max([0, *needed]), _MOST_DIGITS)
+
+
+def capitalised(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
+def axis_title(column: str) -> str:
+    return _AXIS_TITLES.get(column, capitalised(column.replace("_", " ")))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def number(value: float, digits: int, *, signed: bool = False) -> str:
@@ -39,7 +65,8 @@ def p_value(p: float) -> str:
 def series_name(row: Mapping[str, Any], table: pd.DataFrame) -> str:
     """A row's condition, with whatever else tells it from the table's other rows."""
     parts = [row["run"]] if "run" in table else []
-    parts += [row["method"]] if table["method"].nunique() > 1 or "versus" in table else []
+    if table["method"].nunique() > 1 or "versus" in table:
+        parts.append(row["method"])
     parts.append(row["condition"])
     if "target" in table and set(table["target"]) != {"gold"}:
         parts.append(f"target {row['target']}")

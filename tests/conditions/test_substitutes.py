@@ -121,9 +121,9 @@ def test_variants(substitute, alias, usable):
     assert is_another_answer(substitute, [alias]) == usable
 
 
-def test_a_files_substitute_that_is_an_answer_is_replaced_and_mentioned(capsys):
-    assert substitute_for("In what year?", "1945", substitute="1945") != "1945"
-    assert "1 of the file's substitutes are not used" in capsys.readouterr().err
+def test_a_files_substitute_that_is_an_answer_is_replaced_and_mentioned():
+    with pytest.warns(interp.DataWarning, match="1 of the file's substitutes are not used"):
+        assert substitute_for("In what year?", "1945", substitute="1945") != "1945"
 
 
 @pytest.mark.parametrize(

@@ -80,9 +80,9 @@ def test_it_finds_the_invented_sentence_in_other_questions(fitted):
 def test_scoring_computes_each_prompt_once_and_no_baseline(fitted, monkeypatch):
     fed, real = [], capture._branching_pass
 
-    def counted(network, trunk, branches, start, *more, **options):
+    def counted(network, family, trunk, branches, start, *more, **options):
         fed.append(len(trunk) - start.length)
-        return real(network, trunk, branches, start, *more, **options)
+        return real(network, family, trunk, branches, start, *more, **options)
 
     labelled = interp.detect(fitted, OTHERS[:2], progress=False)
     monkeypatch.setattr(capture, "_branching_pass", counted)
@@ -216,7 +216,7 @@ def test_a_detector_keeps_to_its_model_its_prompts_and_other_questions(fitted, t
     (damaged / "detector.json").write_text("{}")
     with pytest.raises(InterpError, match=r"detector\.json is damaged"):
         interp.detect(damaged, OTHERS)
-    monkeypatch.setattr("interp.prompts.templates._read", lambda _: "Reworded {passages} {question}")
+    monkeypatch.setattr("interp.prompts.templates.read_template", lambda _: "Reworded {passages} {question}")
     pd.testing.assert_frame_equal(interp.detect(fitted, OTHERS, progress=False).responses, before.responses)
 
 

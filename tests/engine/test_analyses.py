@@ -9,7 +9,8 @@ from scipy import stats
 
 import interp
 from interp import InterpError
-from interp.results import causes as causal_tables
+from interp.results.leave_one_out import attribution, passage_effects
+from interp.results.patching import patch_agreement
 from tests import tiny
 from tests.oracle import Oracle
 
@@ -43,7 +44,7 @@ def test_agreement_is_spearmans_over_the_layers():
     ids = {"example_id": list(map(str, range(20))), **keys}
     patches = pd.DataFrame(ids | {"margin": 3.0, "ffn": list(regained + 3), "attention": list(3 - pks)})
     paired = pd.DataFrame(ids | {"pks": list(pks + 1), "pks_baseline": [np.ones(15)] * 20})
-    ffn, attention = causal_tables.patch_agreement(patches, paired).to_dict("records")
+    ffn, attention = patch_agreement(patches, paired).to_dict("records")
     assert ffn["mean"] == pytest.approx(stats.spearmanr(pks.mean(0), regained.mean(0)).statistic)
     assert ffn["pks_layers"] == np.argsort(pks.mean(0))[::-1][:5].tolist()
     assert [attention[key] for key in ("mean", "low", "high", "shared")] == pytest.approx([-1, -1, -1, 0])
@@ -88,9 +89,7 @@ def test_agreement_and_finding_the_gold_passage_by_hand():
     roles = [("gold", "supporting", "random"), ("supporting", "random", "gold"), ("supporting", "random", "random")]
     passages = [[{"role": role} for role in three] for three in roles]
     contexts = pd.DataFrame({"example_id": [*"abc"], "condition": "clean", "baseline": None, "passages": passages})
-    table = causal_tables.attribution(causal_tables.passage_effects(attributions, contexts)).set_index(
-        ["measure", "by"]
-    )
+    table = attribution(passage_effects(attributions, contexts)).set_index(["measure", "by"])
     assert table.loc[("rank_agreement", "attention"), "mean"] == pytest.approx((1 + 0.5 - 1) / 3)
     found = table.loc["finds_gold"]
     assert found["mean"].to_dict() == pytest.approx(

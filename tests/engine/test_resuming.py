@@ -150,11 +150,11 @@ assert "torch" not in sys.modules
 def test_memory_is_flat_over_a_thousand_examples(model_folder, tmp_path):
     small, large = output_of(f"""
 import interp
-from interp.experiment import probing
+from interp.measures import probes
 rows = [{{"question": f"In what year was bridge {{n}} built?", "answers": [str(1000 + n)],
           "ctxs": [f"It was built in {{1000 + n}}." + " It is long." * 30]}} for n in range(1000)]
-peaks, real = [], probing._rows
-probing._rows = lambda *args: peaks.append(peak()) or real(*args)
+peaks, real = [], probes._described
+probes._described = lambda *args: peaks.append(peak()) or real(*args)
 interp.probe(rows, {model_folder!r}, limit="all", condition="clean")
 print(peaks[100], peaks[-1])
 """).split()

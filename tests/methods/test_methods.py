@@ -6,7 +6,7 @@ import pytest
 
 import interp
 from interp import InterpError
-from interp.methods.stages import METHODS, SELF_RAG
+from interp.methods.built_in import METHODS, SELF_RAG
 from tests import tiny
 from tests.oracle import Oracle
 from tests.stub_server import serving

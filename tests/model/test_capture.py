@@ -8,6 +8,7 @@ from interp.model.probe import Prober
 from interp.model.requests import Request
 from interp.prompts.tokens import Prompt
 from tests import tiny
+from tests.probing import scores_of
 from tests.processes import output_of
 
 PROMPT, TARGET, OTHER = list(range(10, 50)), [7, 8, 9], [60, 61, 62, 63]
@@ -18,8 +19,7 @@ def capture(network, ids, targets, spans=()):
 
 
 def probe(model, prompt, targets, wanted):
-    ((_, scores),) = Prober(model).run([Request(prompt, targets, wanted)])
-    return scores
+    return scores_of(model, Prober(model), [Request(prompt, targets, wanted)])[0]
 
 
 def hooks_on(network):
@@ -36,9 +36,9 @@ def test_capture_leaves_the_logits_unchanged(model):
 def test_rows_sum_to_one_and_see_nothing_later(model):
     first, second = capture(model.network, PROMPT, [TARGET, OTHER], [(0, 45), (40, 42), (42, 45)])
     for captured in (first, second):
-        torch.testing.assert_close(captured.attention[:, 0], torch.ones(3))
-    assert not first.attention[:, 2].any()
-    assert not second.attention[:, 1].any()
+        torch.testing.assert_close(captured.span_attention[:, 0], torch.ones(3))
+    assert not first.span_attention[:, 2].any()
+    assert not second.span_attention[:, 1].any()
 
 
 @pytest.mark.parametrize("targets", [[TARGET, OTHER], [[5], OTHER], [TARGET, [5]], [[5], [6]], [TARGET, OTHER, TARGET]])
@@ -78,7 +78,7 @@ def test_float16_scores_that_would_overflow_are_taken_in_float32():
         network.model.layers[0].self_attn.q_proj.bias.fill_(300)
         network.model.layers[0].self_attn.k_proj.bias.fill_(300)
     (captured,) = capture(network.half(), PROMPT, [TARGET], [(0, 42)])
-    torch.testing.assert_close(captured.attention[:, 0], torch.ones(3))
+    torch.testing.assert_close(captured.span_attention[:, 0], torch.ones(3))
 
 
 def test_a_value_that_is_not_finite_is_an_error():

@@ -30,7 +30,7 @@ def test_every_form_of_product_is_rounded_once(monkeypatch, dtype, capability, o
 @pytest.mark.parametrize(("positions", "trims"), [(2, 0), (10, 4), (100, 12)])
 def test_the_heap_is_trimmed_more_often_for_longer_prompts(monkeypatch, positions, trims):
     calls = []
-    monkeypatch.setattr(cpu, "_glibc", lambda: SimpleNamespace(malloc_trim=calls.append))
+    monkeypatch.setattr(cpu, "glibc", lambda: SimpleNamespace(malloc_trim=calls.append))
     monkeypatch.setattr(cpu, "_STATE_BYTES_BETWEEN_TRIMS", 100)
     blocks = torch.nn.Sequential(*(torch.nn.Identity() for _ in range(12)))
     with cpu.trimming_heap(blocks):

@@ -13,7 +13,7 @@ from scipy import stats
 import interp
 from interp.views.studies.estimates import exhibit as exhibit_of
 from interp.views.studies.estimates import marked
-from interp.views.tables.probes import TextTable
+from interp.views.tables.text_table import TextTable
 from interp.views.tables.typesetting import as_csv, as_latex, as_markdown
 from tests import tiny
 from tests.browser import HOSTILE, chromium, opened
@@ -93,7 +93,7 @@ def test_a_mark_needs_the_level_of_its_test():
     table = marked(table.assign(model="m", dataset="d", n=9, mean=1.0, low=0.0, high=2.0))
     made = exhibit_of("a", "A", "", table, x="added", colour="model", y="y", kind="lines")
     assert made.figure.data[0].text == ("", "*", "", "*")
-    assert [row[-1].endswith("*") for row in made.sheet().rows] == [False, True, False, True]
+    assert [row[-1].endswith("*") for row in made.text_table().rows] == [False, True, False, True]
 
 
 @pytest.mark.slow

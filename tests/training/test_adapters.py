@@ -100,7 +100,8 @@ def test_an_adapter_from_elsewhere_runs_on_the_model_it_names(model_folder, tmp_
     network = interp.load_model(model_folder).network
     config = peft.LoraConfig(target_modules=["q_proj", "down_proj"], init_lora_weights=False)
     peft.get_peft_model(network, config).save_pretrained(tmp_path)
-    run = interp.probe("demo", adapter=tmp_path, limit=1, **SMALL)
+    with pytest.warns(interp.AdapterWarning, match="did not train this adapter"):
+        run = interp.probe("demo", adapter=tmp_path, limit=1, **SMALL)
     Oracle(merged(interp.Adapter(tmp_path))).check(run.probes, 2e-4)
     with pytest.raises(InterpError, match="questions are unknown"):
         interp.probe("demo", model_folder, exclude=tmp_path)
@@ -108,7 +109,7 @@ def test_an_adapter_from_elsewhere_runs_on_the_model_it_names(model_folder, tmp_
     save_file(dict(list(stored.items())[1:]), tmp_path / "adapter_model.safetensors")
     with pytest.raises(InterpError, match="is missing"):
         interp.probe("demo", adapter=tmp_path, limit=1, **SMALL)
-    monkeypatch.setattr("interp.model.loading.load_card", None)  # refused before any download
+    monkeypatch.setattr("interp.model.loading.load_metadata", None)  # refused before any download
     with pytest.raises(InterpError, match="not on meta-llama/Meta-Llama-3-8B-Instruct"):
         interp.probe("demo", "llama-3-8b", adapter=tmp_path, limit=1, **SMALL)
 

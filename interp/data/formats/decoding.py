@@ -6,8 +6,7 @@ from typing import IO
 
 import regex
 
-from interp import progress
-from interp.errors import InterpError
+from interp.errors import DataWarning, InterpError, warn
 
 _CHUNK = 2**20
 _MARKS = (
@@ -91,7 +90,7 @@ def _guess(chunk: bytes, name: str, line: int) -> str:
         for encoding, label in _LEGACY.items():
             text = chunk.decode(encoding, "replace")
             if "\ufffd" not in text and not _GARBLED.search(text):
-                progress.say(f"{name} is not UTF-8: reading it as {label}. Pass --encoding if that is wrong.")
+                warn(f"{name} is not UTF-8: reading it as {label}. Pass --encoding if that is wrong.", DataWarning)
                 return encoding
     raise _undecodable(name, line, "UTF-8")
 

@@ -16,7 +16,6 @@ _EXCEL_HINT = re.compile(r"sep=(.)\s*$", re.IGNORECASE)
 
 
 def records(chunks: Iterator[str], name: str, expected: Expected) -> Iterator[Record]:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
     remaining = lines(chunks, name)
     top = list(islice(remaining, table.ROWS_SEARCHED))
     if top and (hint := _EXCEL_HINT.match(top[0])):
@@ -41,11 +40,21 @@ def lines(chunks: Iterator[str], name: str) -> Iterator[str]:
         yield rest + "\n"
 
 
+def _next_row(reader: Iterator[list[str]]) -> list[str] | None:
+    """The limit on a cell's size is one for the whole process, so it is raised only while a row is read."""
+    limit = csv.field_size_limit(2 * MAX_RECORD_BYTES)
+    try:
+        return next(reader, None)
+    finally:
+        csv.field_size_limit(limit)
+
+
 def _fit(top: list[str], separator: str, expected: Expected) -> tuple[int, bool, int]:
     rows = []
     for line in top:
+        reader = csv.reader([line], delimiter=separator, skipinitialspace=True)
         with suppress(csv.Error):
-            rows.append([cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))])
+            rows.append([cell.strip() for cell in _next_row(reader) or ()])
     names = max((table.known_names(cells, expected) for cells in rows if len(cells) > 1), default=0)
     return (names if names > 1 else 0, any(map(table.is_dpr_row, rows)), next((len(row) for row in rows if row), 0))
 
@@ -67,7 +76,7 @@ def _rows(source: Iterator[str], separator: str, name: str) -> Iterator[table.Ro
     while True:
         where = f"{name}, line {number}"
         try:
-            cells = next(reader, None)
+            cells = _next_row(reader)
         except csv.Error as error:
             # Many TSV writers quote nothing, so a cell may simply begin with a quotation.
             if not (separator == "\t" and len(taken) == 1 and taken[0].count('"') % 2 == 0):

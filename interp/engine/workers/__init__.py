@@ -1,33 +1,34 @@
 """Where the weights are: in this process, or in each of several Ray actors. Neither writes to the run folder."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
 
 from interp.errors import InterpError, missing_extra
 from interp.generation import Generator
-from interp.model.requests import Request, Scores
+from interp.measures.analysis import Analysis, Row
+from interp.model.families import given_family
 from interp.runs.adapter import Adapter
 from interp.settings import Settings
 
 if TYPE_CHECKING:
+    from interp.model.loaded import Model
     from interp.model.metadata import ModelMetadata
-
-Label = TypeVar("Label")
 
 
 class Workers(Generator, Protocol):
     @property
     def metadata(self) -> "ModelMetadata": ...
 
+    @property
+    def local_model(self) -> "Model | None":
+        """The model without any adapter, if it is in this process."""
+
     def describe(self) -> dict[str, Any]:
         """The manifest's entry for the model."""
 
-    def probe(self, jobs: Iterable[tuple[Label, Sequence[Request]]]) -> Iterator[tuple[Label, int, dict[str, Scores]]]:
-        """Scores as they arrive, with their job's label and their request's index. Jobs are taken as needed."""
-
-    def each(self, work: str, jobs: Iterable[tuple[Label, Any]]) -> Iterator[tuple[Label, Any]]:
-        """What that method of `LocalWorker` returns for each job, as it arrives."""
+    def run(self, analysis: Analysis, jobs: Iterable[Any]) -> Iterator[Row]:
+        """The jobs' rows as they arrive. Jobs are taken only as they are needed."""
 
 
 @contextmanager
@@ -48,6 +49,6 @@ def started(
         from interp.engine.workers.actors import RayWorkers
         from interp.engine.workers.cluster import connected
 
-    metadata = load_metadata(model, None, revision)
+    metadata = load_metadata(model, None, revision, given_family(settings.family))
     with connected(settings), closing(RayWorkers(metadata, settings, adapter)) as workers:
         yield workers

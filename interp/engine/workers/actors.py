@@ -1,27 +1,57 @@
 """One model in each Ray actor. An actor that dies is started again, and its work is repeated."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import ray
+from ray import cloudpickle
 
 from interp import progress
-from interp.engine.workers import Label
+from interp.allocator import reuse_freed_memory
 from interp.engine.workers.cluster import share_out
 from interp.engine.workers.local import LocalWorker
 from interp.errors import InterpError, MachineError, first_line
+from interp.fingerprints import own_modules
 from interp.generation import Completion, Decoding
 from interp.generation.batches import batches
+from interp.measures.analysis import Analysis, Row
 from interp.model.loading import load_as_set
 from interp.model.metadata import ModelMetadata
-from interp.model.requests import Request, Scores
 from interp.prompts.tokens import Prompt
 from interp.runs.adapter import Adapter
 from interp.settings import Settings
 
+Label = TypeVar("Label")
+
 _RESTARTS = 3
 _CALLS_PER_ACTOR = 2  # one running and one waiting, so that none idles while the driver writes
+
+
+@dataclass(frozen=True)
+class _Parcel:
+    """An analysis or a decoding on its way to the actors, with the code of the user's functions. It is never stored."""
+
+    id: str
+    content: bytes
+
+
+def _packed(value: Any) -> _Parcel:
+    """The user's modules travel whole, since another machine has no such files."""
+    with ExitStack() as registered:
+        for module in own_modules(value):
+            if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module)
+                registered.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            return _Parcel(uuid.uuid4().hex, cloudpickle.dumps(value))
+        except Exception as error:  # an object's own methods take part, and may raise anything
+            raise InterpError(
+                f"Your function cannot be sent to the workers: {first_line(error)}. "
+                "Let it refer to no open file or lock, or leave out --workers."
+            ) from error
 
 
 class Actor:
@@ -30,64 +60,85 @@ class Actor:
     def __init__(
         self, name: str, settings: Settings, revision: str | None, adapter: Adapter | None, threads: int
     ) -> None:
-        self._source = (name, None, settings, revision)
+        self._name = name
+        self._settings = settings
+        self._revision = revision
         self._adapter = adapter
         self._threads = threads
         self._worker: LocalWorker | None = None
+        self._opened: dict[str, Any] = {}
 
     def call(self, fingerprint: str | None, method: str, *arguments: Any) -> Any:
         try:
             with progress.showing(False):
-                worker = self._worker or self._load(fingerprint)
-                result = getattr(worker, method)(*arguments)
-                return list(result) if isinstance(result, Iterator) else result
+                return getattr(self, f"_{method}")(self._worker or self._load(fingerprint), *arguments)
         except InterpError as error:  # raised, it would reach the user wrapped in Ray's traceback
             return error
+
+    def _describe(self, worker: LocalWorker) -> dict[str, Any]:
+        return worker.describe()
+
+    def _rows(self, worker: LocalWorker, analysis: _Parcel, job: Any) -> list[Row]:
+        rows_of = self._open(analysis, lambda content: content.start(worker.answering_model))
+        return list(rows_of(job))
+
+    def _complete(self, worker: LocalWorker, decoding: _Parcel, batch: Sequence[Prompt]) -> list[Completion]:
+        return worker.complete(batch, self._open(decoding, lambda content: content))
+
+    def _open(self, parcel: _Parcel, start: Callable[[Any], Any]) -> Any:
+        """Only the latest is kept, with whatever it has computed for all its jobs."""
+        if parcel.id not in self._opened:
+            self._opened = {parcel.id: start(cloudpickle.loads(parcel.content))}
+        return self._opened[parcel.id]
 
     def _load(self, fingerprint: str | None) -> LocalWorker:
         import torch
 
-        if self._threads:
+        if self._threads:  # it is on a CPU, in a process of its own
             torch.set_num_threads(self._threads)
-        worker = LocalWorker(load_as_set(*self._source), self._source[2], self._adapter)
+            reuse_freed_memory()
+        model = load_as_set(self._name, None, self._settings, self._revision)
+        worker = LocalWorker(model, self._settings, self._adapter)
         if fingerprint and worker.describe()["fingerprint"] != fingerprint:
-            raise _other_weights(worker.metadata.id)
+            raise _other_weights(model.id)
         self._worker = worker
         return worker
 
 
 class RayWorkers:
+    local_model = None
+
     def __init__(self, metadata: ModelMetadata, settings: Settings, adapter: Adapter | None) -> None:
         self.metadata = metadata
         self._batch_size = settings.batch_size
         count, cpus, gpus = share_out([node["Resources"] for node in ray.nodes() if node["Alive"]], settings)
-        progress.say(f"Loading {metadata.id} in {count} Ray worker{'s' * (count > 1)}")
-        remote: Any = ray.remote(num_cpus=cpus, num_gpus=gpus, max_restarts=_RESTARTS, max_task_retries=_RESTARTS)(
-            Actor
-        )
-        settings = replace(settings, device="cuda" if gpus else "cpu")
+        progress.say(f"Loading {metadata.id} in {count} Ray {'worker' if count == 1 else 'workers'}")
+        resources = {"num_cpus": cpus, "num_gpus": gpus, "max_restarts": _RESTARTS, "max_task_retries": _RESTARTS}
+        remote: Any = ray.remote(**resources)(Actor)
+        # The user's functions travel with the work that needs them.
+        plain = {name: getattr(Settings(), name) for name in ("condition", "method", "measure", "decoder")}
+        settings = replace(settings, device="cuda" if gpus else "cpu", **plain)
         self._actors = [remote.remote(metadata.id, settings, metadata.revision, adapter, cpus) for _ in range(count)]
         self._entry: dict[str, Any] = {}
 
     def describe(self) -> dict[str, Any]:
         if not self._entry:
-            entries = [_result(call) for call in [actor.call.remote(None, "describe") for actor in self._actors]]
+            calls = [actor.call.remote(None, "describe") for actor in self._actors]
+            entries = [_result(call) for call in calls]
             if len({entry["fingerprint"] for entry in entries}) > 1:
                 raise _other_weights(self.metadata.id)
             self._entry = entries[0]
         return self._entry
 
-    def probe(self, jobs: Iterable[tuple[Label, Sequence[Request]]]) -> Iterator[tuple[Label, int, dict[str, Scores]]]:
-        for label, results in self._map((label, ("probe", [(None, job)])) for label, job in jobs):
-            for _, index, scores in results:
-                yield label, index, scores
-
-    def each(self, work: str, jobs: Iterable[tuple[Label, Any]]) -> Iterator[tuple[Label, Any]]:
-        return self._map((label, (work, job)) for label, job in jobs)
+    def run(self, analysis: Analysis, jobs: Iterable[Any]) -> Iterator[Row]:
+        parcel = ray.put(_packed(analysis))
+        for _, rows in self._map((None, ("rows", parcel, job)) for job in jobs):
+            yield from rows
 
     def generate(self, prompts: Sequence[Prompt], decoding: Decoding) -> Iterator[dict[int, Completion]]:
+        parcel = ray.put(_packed(decoding))
         calls = (
-            (batch, ("complete", [prompts[index] for index in batch], decoding))
+            (batch, ("complete", parcel, [prompts[index] for index in batch]))
             for batch in batches(prompts, decoding.max_new_tokens, self._batch_size)
         )
         for batch, completions in self._map(calls):
@@ -98,7 +149,7 @@ class RayWorkers:
             ray.kill(actor)
 
     def _map(self, calls: Iterable[tuple[Label, tuple[Any, ...]]]) -> Iterator[tuple[Label, Any]]:
-        """Not Ray's ActorPool, which takes every input at once."""
+        """Each call's label with its result, as that arrives. Ray's ActorPool would take every input at once."""
         fingerprint = self.describe()["fingerprint"]
         waiting = iter(calls)
         free = self._actors * _CALLS_PER_ACTOR
@@ -106,7 +157,8 @@ class RayWorkers:
         while True:
             while free and (following := next(waiting, None)):
                 actor = free.pop(0)
-                running[actor.call.remote(fingerprint, *following[1])] = actor, following[0]
+                label, arguments = following
+                running[actor.call.remote(fingerprint, *arguments)] = actor, label
             if not running:
                 return
             (ended,), _ = ray.wait(list(running))

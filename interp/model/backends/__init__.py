@@ -11,9 +11,9 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from interp.errors import InterpError, missing_extra
-from interp.model.families import family_of
+from interp.model.families import Family, family_of
 from interp.model.network import evaluating, hooks_on
-from interp.model.recording import Capture, Recorder
+from interp.model.recording import Recorded, Recorder, matrices_of
 from interp.prompts.tokens import Prompt
 
 TRANSFORMERS = "transformers"
@@ -30,9 +30,10 @@ class Backend:
     name: str
     is_the_users = False  # the user wrapped the network with this library, which has rewritten it
 
-    def __init__(self, network: Any) -> None:
+    def __init__(self, network: Any, given_family: Family | None = None) -> None:
         self.network = network
-        self.family = family_of(network.config)
+        self.given_family = given_family
+        self.family = family_of(network.config, given_family)
 
     def changes(self) -> list[str]:
         """A line for each of the user's hooks or edits."""
@@ -42,13 +43,18 @@ class Backend:
         """Within this, those apply to `network.generate`."""
         return nullcontext()
 
-    def capture(self, prompt: Prompt, targets: Sequence[Sequence[int]]) -> list[Capture]:
-        captures = []
+    def capture(
+        self, prompt: Prompt, targets: Sequence[Sequence[int]], attention_layers: Sequence[int] = ()
+    ) -> list[Recorded]:
+        """Record each target in a pass of its own, with the attention matrices of `attention_layers`."""
+        recorded = []
         with evaluating(self.network):
             for target in targets:
-                recorder = Recorder(len(target) + 1, prompt.spans)
-                captures.append(recorder.capture(self.whole_pass(prompt, target, recorder), target))
-        return captures
+                count = len(target) + 1
+                matrices = matrices_of(attention_layers, count, len(prompt.ids) + len(target))
+                recorder = Recorder(count, prompt.spans, matrices)
+                recorded.append(recorder.recorded(self.whole_pass(prompt, target, recorder), target))
+        return recorded
 
     def whole_pass(self, prompt: Prompt, target: Sequence[int], recorder: Recorder) -> Float[Tensor, "1 row vocab"]:
         """One pass, shown to the recorder. Returns the logits of at least the positions that it keeps."""
@@ -73,12 +79,12 @@ class Backend:
             )
 
 
-def backend_for(name: str, network: Any, tokenizer: Any) -> Backend:
+def backend_for(name: str, network: Any, tokenizer: Any, given_family: Family | None = None) -> Backend:
     if name in ("auto", TRANSFORMERS):
         from interp.model.backends.torch_hooks import TorchHooks
 
-        return TorchHooks(network)
-    return _module(name).wrap(network, tokenizer)
+        return TorchHooks(network, given_family)
+    return _module(name).wrap(network, tokenizer, given_family)
 
 
 def backend_of(wrapped: Any) -> Backend | None:

@@ -10,6 +10,7 @@ from nnsight import TransformersModel
 from torch import Tensor
 
 from interp.model.backends import Backend
+from interp.model.families import Family
 from interp.model.network import attending_with, evaluating, hooks_on, replaced_forward, twin
 from interp.model.recording import Recorder, first_of
 
@@ -17,8 +18,8 @@ from interp.model.recording import Recorder, first_of
 class NNsight(Backend):
     name = "nnsight"
 
-    def __init__(self, network: Any, envoy: Any) -> None:
-        super().__init__(network)
+    def __init__(self, network: Any, envoy: Any, given_family: Family | None = None) -> None:
+        super().__init__(network, given_family)
         self.envoy = envoy
         self.tokenizer = getattr(envoy, "tokenizer", None)
         self.is_the_users = network is envoy._module
@@ -49,18 +50,18 @@ class NNsight(Backend):
             with self.envoy.trace(input_ids=ids, use_cache=False, logits_to_keep=recorder.count):
                 for layer, block in enumerate(self.envoy.get(family.blocks)):
                     if parallel:
-                        recorder.add_to_mid(layer, block.input)
+                        recorder.add_to_pre_ffn(layer, block.input)
                     attended, pattern = block.get(family.attention).output
                     recorder.keep_pattern(layer, pattern)
-                    recorder.add_to_mid(layer, attended if parallel else block.get(family.before_ffn).input)
-                    recorder.keep_out(layer, first_of(block.output))
+                    recorder.add_to_pre_ffn(layer, attended if parallel else block.get(family.before_ffn).input)
+                    recorder.keep_post_ffn(layer, first_of(block.output))
                 results.append(self.envoy.output.logits)
         return results[0]
 
 
-def wrap(network: Any, tokenizer: Any) -> NNsight:
+def wrap(network: Any, tokenizer: Any, given_family: Family | None) -> NNsight:
     envoy = TransformersModel(twin(network), tokenizer=copy.deepcopy(tokenizer), task="text-generation")
-    return NNsight(network, envoy)
+    return NNsight(network, envoy, given_family)
 
 
 def adopt(envoy: Any) -> NNsight:

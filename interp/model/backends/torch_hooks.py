@@ -11,7 +11,7 @@ from interp.model.backends import TRANSFORMERS, Backend
 from interp.model.cpu import faster_products
 from interp.model.network import attending_with, cache_argument, evaluating, hooks_on
 from interp.model.prefix import cache_after
-from interp.model.recording import Capture, Recorder, recording
+from interp.model.recording import Recorded, Recorder, matrices_of, recording
 from interp.prompts.tokens import Prompt
 
 
@@ -26,29 +26,36 @@ class TorchHooks(Backend):
         ids = torch.tensor([[*prompt.ids, *target]], device=network.device)
         positions = torch.arange(ids.shape[1], device=ids.device)
         options: dict[str, Any] = {}
-        if self.family.has_attention_interface:
+        if self.family.fast_attention:
             implementation = READABLE
             branches = torch.zeros_like(positions)
             options["reading"] = Reading(
-                positions, branches, recorder.count, recorder.keep_attention, blocked=prompt.blocked
+                positions, branches, recorder.attention_rows, recorder.keep_attention, blocked=prompt.blocked
             )
         else:
             implementation = "eager"
             options["attention_mask"] = ids.new_tensor([prompt.key_mask() + [1] * len(target)])
-        with attending_with(network, implementation), recording(network, recorder), faster_products(network):
+        with (
+            attending_with(network, implementation),
+            recording(network, self.family, recorder),
+            faster_products(network),
+        ):
             return network(ids, use_cache=False, logits_to_keep=recorder.count, return_dict=True, **options).logits
 
-    def capture_in_steps(self, prompt: Prompt, targets: Sequence[Sequence[int]]) -> list[Capture]:
+    def capture_in_steps(
+        self, prompt: Prompt, targets: Sequence[Sequence[int]], attention_layers: Sequence[int] = ()
+    ) -> list[Recorded]:
         """For a family that has only eager attention: through its cache, so that no whole matrix is built."""
         network = self.network
-        captures = []
+        recorded = []
         with evaluating(network), attending_with(network, "eager"), faster_products(network):
             cache = cache_after(network, prompt.ids[:-1])
             for target in targets:
-                recorder = Recorder(len(target), prompt.spans)
+                matrices = matrices_of(attention_layers, len(target), len(prompt.ids) + len(target))
+                recorder = Recorder(len(target), prompt.spans, matrices)
                 ids = torch.tensor([[prompt.ids[-1], *target[:-1]]], device=network.device)
-                with recording(network, recorder):
+                with recording(network, self.family, recorder):
                     logits = network(ids, use_cache=True, return_dict=True, **cache_argument(network, cache)).logits
                 cache.crop(-len(target))
-                captures.append(recorder.capture(logits, target))
-        return captures
+                recorded.append(recorder.recorded(logits, target))
+        return recorded

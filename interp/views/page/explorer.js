@@ -127,34 +127,35 @@
     return element("div", { className: "card passage" }, ...head);
   }
 
-  const STAGES = {
-    "closed-book": "Answer without passages",
-    knowledge: "Knowledge text",
-    internal: "Internal standpoint",
-    external: "External standpoint",
-    rationale: "Rationale",
-    link: "Link",
-    answer: "Response",
-  };
-  // These see no passages, so they are stored once, for every method that reads them.
-  const READERS = { knowledge: ["ideal-rag", "ideal-rag-no-standpoints"], internal: ["ideal-rag"] };
+  const STAGE_TITLES = new Map([
+    ["closed-book", "Answer without passages"],
+    ["knowledge", "Knowledge text"],
+    ["internal", "Internal standpoint"],
+    ["external", "External standpoint"],
+    ["rationale", "Rationale"],
+    ["link", "Link"],
+    ["answer", "Response"],
+  ]);
+  const UNAIDED = { name: "closed-book", stored_under: "closed-book", per_condition: false };
 
-  function stageCard(stage, side) {
+  // `side` is given for a method's last stage, which has a verdict.
+  function stageCard(stage, side, reasons) {
     if (!stage) return element("div");
-    const final = ["rationale", "link", "answer"].includes(stage.stage) && verdict(side ?? {});
-    const about = [STAGES[stage.stage], stage.finish_reason === "length" && "cut off", final].filter(Boolean);
-    const concluded = final && stage.stage !== "answer" ? element("small", {}, `Conclusion: ${side.conclusion}`) : null;
+    const judged = side && verdict(side);
+    const title = STAGE_TITLES.get(stage.stage) ?? stage.stage;
+    const about = [title, stage.finish_reason === "length" && "cut off", judged].filter(Boolean);
+    const concluded = judged && reasons ? element("small", {}, `Conclusion: ${side.conclusion}`) : null;
     return element("div", { className: "card stage" }, element("small", {}, about.join("; ")), stage.text, concluded);
   }
 
   function stageCards(example, method, sides) {
-    return Object.keys(STAGES).flatMap((name) => {
-      const stages = example.stages.filter((stage) => stage.stage === name);
-      if (name === "closed-book" || name in READERS) {
-        return stages.length && (READERS[name]?.includes(method) ?? true) ? [[stageCard(stages[0])]] : [];
-      }
-      const own = sides.map((side) => stages.find((s) => s.method === method && s.condition === side.condition));
-      return own.some(defined) ? [own.map((stage, place) => stageCard(stage, sides[place]))] : [];
+    const { stages, rationale } = data.methods[method];
+    return [UNAIDED, ...stages].flatMap((stage) => {
+      const written = example.stages.filter((row) => row.stage === stage.name && row.method === stage.stored_under);
+      if (!stage.per_condition) return written.map((row) => [stageCard(row)]);
+      const own = sides.map((side) => written.find((row) => row.condition === side.condition));
+      const isLast = stage === stages.at(-1);
+      return own.some(defined) ? [own.map((row, place) => stageCard(row, isLast && sides[place], rationale))] : [];
     });
   }
 

@@ -4,16 +4,13 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from interp.files import digest
-from interp.results.answers import LAST_STAGES
-
-if TYPE_CHECKING:
-    from interp.results.run import Run
+from interp.results.run import RunTables
 
 MOST_EXAMPLES = 200
 _MOST_CHARACTERS = 8_000_000
@@ -21,15 +18,16 @@ _KEYS = ["example_id", "method", "condition"]
 Row = dict[str, Any]
 
 
-def explorer(run: "Run", asked: Sequence[str] = ()) -> dict[str, Any]:
+def explorer(run: RunTables, asked: Sequence[str] = ()) -> dict[str, Any]:
     """`examples`, and the sentence `selection` that says which they are. Those `asked` for are always among them."""
     scores = run.scores()
     ids = list(dict.fromkeys(run.contexts["example_id"]))
     reasons = _by_priority(ids, scores, asked)
     candidates = list(reasons)[: max(MOST_EXAMPLES, len(asked))]
     cut = run.only(candidates) if len(candidates) < len(ids) else run
+    responses = cut.responses.assign(is_final=run._stages.is_final(cut.responses))
     lines = scores.merge(run.answers()[[*_KEYS, "conclusion", "strict_accuracy", "known"]], how="outer", on=_KEYS)
-    tables = [_by_example(table, candidates) for table in (cut.contexts, lines, cut.probes, cut.responses)]
+    tables = [_by_example(table, candidates) for table in (cut.contexts, lines, cut.probes, responses)]
     examples = dict[str, Row]()
     room = _MOST_CHARACTERS
     for id_ in candidates:
@@ -46,7 +44,9 @@ def explorer(run: "Run", asked: Sequence[str] = ()) -> dict[str, Any]:
             "The summary and the figures use them all. To see another here, run: interp report FOLDER --example ID"
         )
     shown = [examples[id_] for id_ in dict.fromkeys([*asked, *ids]) if id_ in examples]
-    return {"selection": selection, "unit": run.pks_unit, "examples": shown}
+    methods = {result["method"] for example in shown for result in example["results"]}
+    outlines = {method: run._stages.outlines[method] for method in sorted(methods)}
+    return {"selection": selection, "unit": run.pks_unit, "methods": outlines, "examples": shown}
 
 
 def _by_priority(ids: Sequence[str], scores: pd.DataFrame, asked: Sequence[str]) -> dict[str, str]:
@@ -83,7 +83,7 @@ def _example(contexts: list[Row], lines: list[Row], probes: list[Row], responses
         for context in contexts
     }
     probed = {(probe["method"], probe["condition"], probe["target"]): probe for probe in probes}
-    answered = {(row["method"], row["condition"]) for row in responses if row["stage"] in LAST_STAGES}
+    answered = {(row["method"], row["condition"]) for row in responses if row["is_final"]}
     results = [
         _picked(line, "method", "condition", "target", "css", "margin", "pks_change", "conclusion", "strict_accuracy")
         | _probe(probed.get((line["method"], line["condition"], line["target"])))

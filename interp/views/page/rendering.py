@@ -1,35 +1,50 @@
-"""report.html: one file that needs no network."""
+"""Filling the pages' templates."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import resources
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
+from interp.results.comparison import ComparisonTables
+from interp.results.run import RunTables
 from interp.views.findings import findings
+from interp.views.measures import own_views
 from interp.views.page.explorer import explorer
-from interp.views.tables import answers as answer_sheets
-from interp.views.tables import causes as causal_sheets
-from interp.views.tables import comparisons as comparison_sheets
-from interp.views.tables import probes as sheets
+from interp.views.studies.exhibit import Exhibit
+from interp.views.tables import answers, causes, comparisons, measures, probes
 
-if TYPE_CHECKING:
-    from interp.results.comparison import Comparison
-    from interp.results.run import Run
-    from interp.views.studies.exhibit import Exhibit
-
-_SHEETS = {"sheets": sheets, "answer_sheets": answer_sheets, "causal_sheets": causal_sheets}
+_TABLES = {"probes": probes, "answers": answers, "causes": causes, "measures": measures}
 
 
-@cache
-def _template(name: str) -> jinja2.Template:
-    loader = jinja2.FunctionLoader(lambda file: (resources.files(__package__) / file).read_text(encoding="utf-8"))
-    return jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-    ).get_template(name)
+def page(run: RunTables, examples: Sequence[str] = ()) -> str:
+    """A run's report.html. The template also calls the `plot_` methods of `Run`."""
+    title = f"{run.model_name} on {run.manifest['data']['name']}"
+    values = {"run": run, "findings": findings(run), "explorer": explorer(run, examples), "own": own_views(run)}
+    return _page("page.html", title, **values, **_TABLES)
+
+
+def comparison_page(comparison: ComparisonTables[Any]) -> str:
+    values = {"tables": comparisons.all_tables(comparison), "own": comparison._shared_measures}
+    return _page("comparison.html", " against ".join(comparison.runs), comparison=comparison, **values)
+
+
+def exhibits_page(title: str, exhibits: Sequence[Exhibit], pages: Mapping[str, str]) -> str:
+    return _page("study.html", title, exhibits=exhibits, pages=pages)
+
+
+def comparison_summary(comparison: ComparisonTables[Any]) -> str:
+    """What a notebook shows of a comparison."""
+    parts: Any = _template("parts.html").module
+    tables = "".join(map(parts.table, comparisons.all_tables(comparison)))
+    return f'<div class="tex2jax_ignore mathjax_ignore">{tables}</div>'
+
+
+def notebook_summary(run: RunTables) -> str:
+    return _template("summary.html").render(run=run, findings=findings(run), own=own_views(run), **_TABLES)
 
 
 def _page(name: str, title: str, **values: Any) -> str:
@@ -40,25 +55,8 @@ def _page(name: str, title: str, **values: Any) -> str:
     return _template(name).render(title=title, plot=plot, plotly=Markup(get_plotlyjs()), **values)
 
 
-def page(run: "Run", examples: Sequence[str] = ()) -> str:
-    title = f"{run.model_name} on {run.manifest['data']['name']}"
-    return _page("page.html", title, run=run, findings=findings(run), explorer=explorer(run, examples), **_SHEETS)
-
-
-def comparison_page(comparison: "Comparison") -> str:
-    tables = comparison_sheets.all_tables(comparison)
-    return _page("comparison.html", " against ".join(comparison.runs), comparison=comparison, tables=tables)
-
-
-def exhibits_page(title: str, exhibits: Sequence["Exhibit"], pages: Mapping[str, str]) -> str:
-    return _page("study.html", title, exhibits=exhibits, pages=pages)
-
-
-def comparison_summary(comparison: "Comparison") -> str:
-    parts: Any = _template("parts.html").module
-    tables = "".join(map(parts.table, comparison_sheets.all_tables(comparison)))
-    return f'<div class="tex2jax_ignore mathjax_ignore">{tables}</div>'
-
-
-def notebook_summary(run: "Run") -> str:
-    return _template("summary.html").render(run=run, findings=findings(run), **_SHEETS)
+@cache
+def _template(name: str) -> jinja2.Template:
+    loader = jinja2.FunctionLoader(lambda file: (resources.files(__package__) / file).read_text(encoding="utf-8"))
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return environment.get_template(name)

@@ -1,28 +1,28 @@
 """From the stacked tables of a study's runs to exhibits."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import pandas as pd
 import plotly.graph_objects as go
 
+from interp.metrics.paired import ESTIMATE
 from interp.metrics.statistics import SIGNIFICANCE
-from interp.results.pairs import ESTIMATE
-from interp.views.figures.chart import panels_figure
+from interp.results.run import RunTables
+from interp.results.study import StudyTables
 from interp.views.figures.style import captioned
 from interp.views.formatting import MEASURES
 from interp.views.studies.exhibit import MEASURED, PUBLISHED, Exhibit
+from interp.views.studies.facets import estimates_figure
 
-if TYPE_CHECKING:
-    from interp.results.run import Run
-    from interp.results.study import Study
+AnyStudy = StudyTables[Any]
 
 _TESTED = ("baseline_mean", "change", "change_low", "change_high", "test", "p", "p_holm", "significant")
 _NO_LABELS = (*ESTIMATE, *_TESTED, "baseline", "adr", "adr_low", "adr_high")
 
 
 def stacked(
-    study: "Study", grids: Iterable[str], name: "str | Callable[[Run], pd.DataFrame]", work: str, **arguments: Any
+    study: AnyStudy, grids: Iterable[str], name: str | Callable[[RunTables], pd.DataFrame], work: str, **arguments: Any
 ) -> pd.DataFrame:
     """The rows of these grids, with the usual columns even where there are none."""
     table = study.table(name, work, grid=list(grids), **arguments)
@@ -46,7 +46,7 @@ def marked(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(significant=table["p"].astype(float) < table["test"].map(SIGNIFICANCE).astype(float))
 
 
-def inside(run: "Run") -> pd.DataFrame:
+def inside(run: RunTables) -> pd.DataFrame:
     """What the probes see, one number each."""
     attention = run.attention()
     names = {
@@ -58,7 +58,7 @@ def inside(run: "Run") -> pd.DataFrame:
     return pd.concat([run.mean_pks().assign(measure=f"PKS ({run.pks_unit})"), *parts])
 
 
-def pks_unit(study: "Study") -> str:
+def pks_unit(study: AnyStudy) -> str:
     return " or ".join(dict.fromkeys(run.pks_unit for _, run in study.runs()))
 
 
@@ -90,7 +90,7 @@ def exhibit(
         caption += _disclaimer(published, table)
         table = pd.concat([table, published.assign(source=PUBLISHED)])
     table = table[["source", *labels, *numbers]].astype({"n": "Int64"}).reset_index(drop=True)
-    figure = draw(table, facets) if draw else panels_figure(table, x, colour, facets, y, kind)
+    figure = draw(table, facets) if draw else estimates_figure(table, x, colour, facets, y, kind)
     printed = [label for label in ("source", "model", "dataset") if table[label].nunique() > 1 and label != colour]
     rows = list(dict.fromkeys([*printed, *facets, x]))
     return Exhibit(name, title, caption, table, captioned(figure, title, caption), rows, colour, digits)

@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from interp.views.formatting import interval
-from interp.views.tables.probes import TextTable
+from interp.views.tables.text_table import TextTable
 
 MEASURED = "measured"
 PUBLISHED = "published"
@@ -18,7 +18,7 @@ def named(label: str, value: Any) -> str:
     """A label's value, as it reads on its own."""
     if isinstance(value, str):
         return f"trained on {value}" if label == "trained_on" else value
-    return {"top_k": "k = {:g}", "added": "{:g} added"}.get(label, label + " {:g}").format(value)
+    return {"top_k": f"k = {value:g}", "added": f"{value:g} added"}.get(label, f"{label} {value:g}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,19 +40,34 @@ class Exhibit:
     def _repr_mimebundle_(self, **options: Any) -> Any:
         return self.figure._repr_mimebundle_(**options)
 
-    def sheet(self) -> TextTable:
+    def text_table(self) -> TextTable:
+        """Lay the table out as a paper prints it.
+
+        Returns:
+            Its title, note, headings and rows, all as text.
+        """
         columns = list(dict.fromkeys(self.table[self.across]))
         lines = self.table.groupby(list(self.rows), sort=False, dropna=False)
-        shared_n = bool((lines["n"].nunique() <= 1).all())
+        has_one_n = bool((lines["n"].nunique() <= 1).all())  # in each line, where it then gets a column
         rows = []
         for labels, line in lines:
-            cells = {row[self.across]: self._cell(row, not shared_n) for row in line.to_dict("records")}
-            counts = [str(int(n)) for n in line["n"].dropna()[:1]] or [""]
-            rows.append([*map(str, labels), *counts * shared_n, *(cells.get(column, "") for column in columns)])
-        headings = [name.replace("_", " ") for name in self.rows] + ["n"] * shared_n
+            row = list(map(str, labels))
+            if has_one_n:
+                row.append(next((str(int(n)) for n in line["n"].dropna()), ""))
+            cells = {cell[self.across]: self._cell(cell, with_n=not has_one_n) for cell in line.to_dict("records")}
+            rows.append(row + [cells.get(column, "") for column in columns])
+        headings = [name.replace("_", " ") for name in self.rows]
+        if has_one_n:
+            headings.append("n")
         return TextTable(self.title, self.caption, [*headings, *(named(self.across, value) for value in columns)], rows)
 
-    def _cell(self, row: dict[str, Any], with_n: bool) -> str:
-        shown = interval(row["mean"], row["low"], row["high"], self.digits) + "*" * (row.get("significant") is True)
-        shown = f"{row['mean']:g}" if row["source"] == PUBLISHED else shown
+    sheet = text_table  # its name in the first release
+
+    def _cell(self, row: dict[str, Any], *, with_n: bool) -> str:
+        if row["source"] == PUBLISHED:
+            shown = f"{row['mean']:g}"
+        else:
+            shown = interval(row["mean"], row["low"], row["high"], self.digits)
+        if row.get("significant") is True:
+            shown += "*"
         return f"{shown} (n = {int(row['n'])})" if with_n and pd.notna(row["n"]) else shown

@@ -1,25 +1,23 @@
 """What any grid shows."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import regex
 
 from interp.results.answers import ACCURACIES
-from interp.views.studies.estimates import centred_on, exhibit, percent, pks_unit, stacked
+from interp.views.formatting import digits_for
+from interp.views.measures import MeasureView
+from interp.views.studies.estimates import AnyStudy, centred_on, exhibit, percent, pks_unit, stacked
 from interp.views.studies.exhibit import Exhibit
 
-if TYPE_CHECKING:
-    from interp.results.study import Study
-
 _KEYS = ("grid", "model", "dataset", "method", "condition", "target")
+_HOLM = "Filled points and * are significant after Holm's correction."
 
 
-def exhibits(study: "Study", grid: str, number: int) -> Iterator[Exhibit | None]:
-    """Along the grid's own first axis, or else by method."""
-    cells = [cell["labels"] for cell in study.manifest["cells"].values() if cell["labels"]["grid"] == grid]
-    x = next((label for label in cells[0] if label not in _KEYS), "method")
-    name = grid if regex.fullmatch(r"[a-z0-9][a-z0-9_-]{0,60}", grid) else f"grid-{number}"  # it names files
+def exhibits(study: AnyStudy, grid: str, number: int) -> Iterator[Exhibit | None]:
+    name = _file_name(grid, number)
+    x = _first_axis(study, grid)
     note = f"Grid {grid}. Each condition is on its own eligible questions."
     accuracy = percent(stacked(study, [grid], "accuracy", "eval"), *ACCURACIES)
     axes: dict[str, Any] = {"x": x, "colour": "condition"}
@@ -30,7 +28,7 @@ def exhibits(study: "Study", grid: str, number: int) -> Iterator[Exhibit | None]
     yield exhibit(
         f"{name}-pks",
         "Change in PKS",
-        f"Grid {grid}. Filled points and * are significant after Holm's correction.",
+        f"Grid {grid}. {_HOLM}",
         centred_on(stacked(study, [grid], "pks", "probe"), "change"),
         x="layer",
         colour=x,
@@ -39,3 +37,39 @@ def exhibits(study: "Study", grid: str, number: int) -> Iterator[Exhibit | None]
         kind="bands",
         digits=4,
     )
+
+
+def of_own_measures(study: AnyStudy, grid: str, number: int) -> Iterator[Exhibit | None]:
+    """Each measure's change along its first axis, or its mean where nothing is paired."""
+    varied = _first_axis(study, grid)
+    for measure, run in study._own_measures.items():
+        view = MeasureView.of(run, measure, MeasureView.of(run, measure).axes[:1])
+        table = study.table(measure, grid=grid, axes=view.axes)
+        if table.empty:
+            continue
+        if "passage" in view.axes:
+            table = table.drop(columns="passage")
+        title = measure
+        note = f"Grid {grid}. {view.averaging}".strip()
+        if table["change"].notna().any():
+            table = centred_on(table, "change")
+            title = f"Change in {measure}"
+            note += f" {_HOLM}"
+        else:
+            table = table.drop(columns="significant")
+        layout: dict[str, Any] = {"x": varied, "colour": "condition"}
+        if view.axes:
+            layout = {"x": view.columns[0], "colour": varied, "panels": ["condition"], "kind": "bands"}
+        y = f"{title} ({view.unit})" if view.unit else title
+        name = f"{_file_name(grid, number)}-measure-{measure}"
+        yield exhibit(name, title, note, table, y=y, digits=digits_for(table["mean"]), **layout)
+
+
+def _first_axis(study: AnyStudy, grid: str) -> str:
+    """The first label that the grid varies, or else the method."""
+    labels = next(cell["labels"] for cell in study.manifest["cells"].values() if cell["labels"]["grid"] == grid)
+    return next((label for label in labels if label not in _KEYS), "method")
+
+
+def _file_name(grid: str, number: int) -> str:
+    return grid if regex.fullmatch(r"[a-z0-9][a-z0-9_-]{0,60}", grid) else f"grid-{number}"

@@ -2,22 +2,18 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from interp.views.studies import published
-from interp.views.studies.estimates import exhibit, inside, percent, pks_unit, stacked
+from interp.views.studies.estimates import AnyStudy, exhibit, inside, percent, pks_unit, stacked
 from interp.views.studies.exhibit import Exhibit
-
-if TYPE_CHECKING:
-    from interp.results.study import Study
 
 GRIDS = ("passages", "instructions", "inside")
 _PUBLISHED_K = 5
 
 
-def exhibits(study: "Study") -> Iterator[Exhibit | None]:
+def exhibits(study: AnyStudy) -> Iterator[Exhibit | None]:
     answered, probed = (partial(stacked, study, GRIDS, work=work) for work in ("eval", "probe"))
     accuracy = percent(answered("accuracy"), "accuracy")
     rates = answered("rates")
@@ -99,7 +95,7 @@ def exhibits(study: "Study") -> Iterator[Exhibit | None]:
     )
 
 
-def _forms(study: "Study") -> str:
+def _forms(study: AnyStudy) -> str:
     """The model label is the instruct model's, so the base one needs naming."""
     bases = dict.fromkeys(run.model_name for labels, run in study.runs() if labels["form"] == "base")
     named = f"base is {', '.join(bases)}; " if bases else ""

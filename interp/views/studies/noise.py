@@ -2,18 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from interp.conditions.names import Condition
+from interp.conditions.names import ConditionName
 from interp.results.answers import RATES
 from interp.views.studies import published
-from interp.views.studies.estimates import exhibit, inside, marked, percent, stacked
+from interp.views.studies.estimates import AnyStudy, exhibit, inside, marked, percent, stacked
 from interp.views.studies.exhibit import Exhibit
-
-if TYPE_CHECKING:
-    from interp.results.study import Study
 
 GRIDS = ("arrangements", "retrieved", "ladder", "precision")
 _WILCOXON = "* differs from no added passages, by Wilcoxon's test at 0.01."
@@ -32,10 +29,10 @@ _NOTES = {
 }
 
 
-def exhibits(study: "Study") -> Iterator[Exhibit | None]:
+def exhibits(study: AnyStudy) -> Iterator[Exhibit | None]:
     for grid, (title, axes) in _FIGURES.items():
         show: Callable[..., Exhibit | None] = partial(exhibit, **axes)
-        noise = ["noise"] * (grid == "arrangements")
+        noise = ["noise"] if grid == "arrangements" else []
         yield show(
             grid,
             title,
@@ -66,7 +63,7 @@ def exhibits(study: "Study") -> Iterator[Exhibit | None]:
 
 def _by_noise(table: pd.DataFrame) -> pd.DataFrame:
     """The condition as `noise`, `position` and `added`. A baseline is the 0 of every series that is paired with it."""
-    conditions = [Condition.named(name) for name in dict.fromkeys(table["condition"])]
+    conditions = filter(None, map(ConditionName.parse, dict.fromkeys(table["condition"])))
     points = [
         {"condition": name, "noise": condition.kind, "position": condition.position, "added": added}
         for condition in sorted(conditions, key=lambda condition: condition.place)

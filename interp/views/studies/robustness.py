@@ -1,22 +1,21 @@
 """Methods under false passages."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pandas as pd
 import plotly.graph_objects as go
 
 from interp.conditions.names import COUNTER_ALL
 from interp.results.answers import ACCURACIES
-from interp.views.figures.chart import colours_of, panel_grid, panels_figure
-from interp.views.figures.style import COLOURS, as_text
+from interp.views.figures.chart import Panel
+from interp.views.figures.marks import HeatMap, Points, Violins
+from interp.views.figures.series import Series
 from interp.views.studies import published
-from interp.views.studies.estimates import centred_on, exhibit, percent, pks_unit, stacked
-from interp.views.studies.exhibit import MEASURED, PUBLISHED, Exhibit
-
-if TYPE_CHECKING:
-    from interp.results.study import Study
+from interp.views.studies.estimates import AnyStudy, centred_on, exhibit, percent, pks_unit, stacked
+from interp.views.studies.exhibit import PUBLISHED, Exhibit
+from interp.views.studies.facets import estimates_figure, faceted, series_by
 
 GRIDS = ("methods", "ablations", "trained", "self-rag")
 _ELIGIBLE = "Each condition is on its own eligible questions."
@@ -24,12 +23,12 @@ _HOLM = "Filled points and * are significant after Holm's correction."
 _FEWEST_FOR_A_BAND = 5
 
 
-def exhibits(study: "Study") -> Iterator[Exhibit | None]:
+def exhibits(study: AnyStudy) -> Iterator[Exhibit | None]:
     yield from _answers(study)
     yield from _probes(study)
 
 
-def _answers(study: "Study") -> Iterator[Exhibit | None]:
+def _answers(study: AnyStudy) -> Iterator[Exhibit | None]:
     def accuracy(grid: str, **split: str) -> pd.DataFrame:
         return percent(stacked(study, [grid], "accuracy", "eval", **split), *ACCURACIES)
 
@@ -74,7 +73,7 @@ def _answers(study: "Study") -> Iterator[Exhibit | None]:
     )
 
 
-def _probes(study: "Study") -> Iterator[Exhibit | None]:
+def _probes(study: AnyStudy) -> Iterator[Exhibit | None]:
     probed = partial(stacked, study, ["methods"], work="probe")
     css = probed("css")
     yield exhibit(
@@ -106,11 +105,13 @@ def _probes(study: "Study") -> Iterator[Exhibit | None]:
         draw=partial(_without_wide_bands, change),
     )
     attention = probed("attention_by_layer")
+    if "passage_number" in attention:
+        attention = attention.assign(passage=attention["passage_number"]).drop(columns="passage_number")
     yield exhibit(
         "attention",
         "Passage attention",
         "The mean over heads, target tokens and questions; the table has the intervals.",
-        attention.assign(passage=lambda rows: rows.get("passage", 0) + 1).drop(columns="significant"),
+        attention.drop(columns="significant"),
         x="layer",
         colour="passage",
         panels=["method", "condition"],
@@ -124,57 +125,26 @@ def _without_wide_bands(y: str, table: pd.DataFrame, facets: list[str]) -> go.Fi
     """The interval of two or three questions would flatten every other line."""
     enough = table["n"] >= _FEWEST_FOR_A_BAND
     drawn = table.assign(low=table["low"].where(enough), high=table["high"].where(enough))
-    return panels_figure(drawn, "layer", "answer", facets, y, "bands")
+    return estimates_figure(drawn, "layer", "answer", facets, y, "bands")
 
 
 def _violins(scores: pd.DataFrame, means: pd.DataFrame, facets: list[str]) -> go.Figure:
-    measured = means[means["source"] == MEASURED]
-    figure, panels = panel_grid(pd.concat([measured, means[means["source"] == PUBLISHED].assign(measure=None)]), facets)
-    shades = colours_of(means, "condition")
-    in_legend = set()
-    for place, panel in panels:
-        for condition, rows in panel.groupby("condition", sort=False):
-            colour = COLOURS[shades[condition] % len(COLOURS)]
-            shared = {"name": condition, "legendgroup": condition, "offsetgroup": condition, **place}
-            if rows["source"].iloc[0] == PUBLISHED:
-                marker = {"color": colour, "symbol": "diamond", "size": 11}
-                x = rows["method"].tolist()
-                y = rows["mean"].tolist()
-                figure.add_scatter(x=x, y=y, mode="markers", marker=marker, showlegend=False, **shared)
-                figure.update_xaxes(range=[-0.5, len(x) - 0.5], **place)
-                continue
-            points = scores.merge(rows[["method", "condition", *facets]].drop_duplicates())
-            for method, own in points.groupby("method", sort=False):  # a trace each, or one peak makes all thin
-                figure.add_violin(
-                    x=[as_text(method)] * len(own),
-                    y=own["css"].tolist(),
-                    line={"color": colour, "width": 1.5},
-                    meanline={"visible": True},
-                    spanmode="hard",
-                    scalemode="width",
-                    scalegroup=f"{place}{condition}{method}",
-                    points="all" if len(own) <= 200 else False,
-                    pointpos=0,
-                    marker={"size": 3},
-                    showlegend=condition not in in_legend,
-                    **shared,
-                )
-                in_legend.add(condition)
-    figure.update_xaxes(title="Method", type="category").update_yaxes(rangemode="tozero").update_yaxes(
-        title="CSS (nats)", col=1
-    )
-    return figure.update_layout(violinmode="group")
+    """Every question's CSS where it was measured, and the mean alone where it was published."""
+
+    def panel(title: str, rows: pd.DataFrame) -> Panel:
+        if rows["source"].iloc[0] == PUBLISHED:
+            series = [replace(one, in_legend=False) for one in series_by("condition", rows, means)]
+            return Panel(Points("method", "mean"), series, "CSS (nats)", title)
+        points = scores.merge(rows[list(dict.fromkeys(["method", "condition", *facets]))].drop_duplicates())
+        return Panel(Violins("css", "method"), series_by("condition", points, means), "CSS (nats)", title)
+
+    return faceted(means, facets, panel, "Method").update_yaxes(rangemode="tozero")
 
 
 def _heat_maps(table: pd.DataFrame, facets: list[str]) -> go.Figure:
-    figure, panels = panel_grid(table, facets)
-    for place, rows in panels:
-        grid = rows.pivot(index="layer", columns="passage", values="mean")
-        hover = "passage %{x}, layer %{y}: %{z:.4f}<extra></extra>"
-        x = grid.columns.tolist()
-        y = grid.index.tolist()
-        z = grid.to_numpy().tolist()
-        figure.add_heatmap(x=x, y=y, z=z, coloraxis="coloraxis", hovertemplate=hover, **place)
-    scale = {"colorscale": "Viridis", "cmin": 0, "colorbar": {"title": "Attention", "thickness": 14}}
-    figure.update_xaxes(title="Passage", dtick=1).update_yaxes(title="Layer", col=1)
-    return figure.update_layout(coloraxis=scale)
+    mark = HeatMap("passage", "layer", "mean", "Attention", from_zero=True)
+
+    def panel(title: str, rows: pd.DataFrame) -> Panel:
+        return Panel(mark, [Series(title, 0, rows)], "Layer", title)
+
+    return faceted(table, facets, panel, "Passage").update_xaxes(dtick=1)

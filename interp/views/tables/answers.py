@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from interp.results.comparison import ComparisonTables
+from interp.results.run import RunTables
 from interp.views.formatting import interval
-from interp.views.tables.probes import Cell, TextTable, count, sheet, tested
-
-if TYPE_CHECKING:
-    from interp.results.comparison import Comparison
-    from interp.results.run import Run
+from interp.views.tables.text_table import Cell, TextTable, count, tested, text_table
 
 _RATES = {
     "follow_rate": "gives the substitute",
@@ -31,17 +29,18 @@ _RATES = {
 
 
 def _percent(prefix: str, scale: float = 100, *, signed: bool = False) -> Cell:
-    centre, low, high = ("mean", "low", "high") if prefix == "mean" else (prefix, f"{prefix}_low", f"{prefix}_high")
-    return lambda row: interval(row[centre] * scale, row[low] * scale, row[high] * scale, 1, signed=signed)
+    low = "low" if prefix == "mean" else f"{prefix}_low"
+    high = "high" if prefix == "mean" else f"{prefix}_high"
+    return lambda row: interval(row[prefix] * scale, row[low] * scale, row[high] * scale, 1, signed=signed)
 
 
 def _measure(row: Mapping[str, Any]) -> str:
     return "strict" if row.get("measure", row.get("score")) == "strict_accuracy" else "accuracy"
 
 
-def accuracy_sheet(run: "Run | Comparison", by: str | None = None) -> TextTable:
-    return sheet(
-        "Accuracy (%)" + ", by whether the model knows the answer closed-book" * bool(by),
+def accuracy_table(run: RunTables | ComparisonTables[Any], by: str | None = None) -> TextTable:
+    return text_table(
+        "Accuracy (%), by whether the model knows the answer closed-book" if by else "Accuracy (%)",
         "Accuracy finds an answer anywhere in the response; strict, only in its conclusion. "
         "`before` is the baseline on the same questions, and ADR the share of it that is lost.",
         run.accuracy(by),
@@ -56,23 +55,23 @@ def accuracy_sheet(run: "Run | Comparison", by: str | None = None) -> TextTable:
     )
 
 
-def rates_sheet(run: "Run", by: str | None = None) -> TextTable:
+def rates_table(run: RunTables, by: str | None = None) -> TextTable:
     table = run.rates(by)
     # Rates that are 0 throughout are left to the DataFrame, but for the ones that a reader looks for.
     shown = table.groupby("measure")["mean"].transform("any").astype(bool) | table["measure"].isin(
         ["follow_rate", "retrieval_rate", "memory_recall"]
     )
     shown |= table["method"].isin(["extract", "extract-proof"]) & table["measure"].str.match("rejection|proof")
-    return sheet(
-        "What the responses do (%)" + ", by whether the model knows the answer" * bool(by),
+    return text_table(
+        "What the responses do (%), by whether the model knows the answer" if by else "What the responses do (%)",
         "n counts the responses that each measure applies to. Measures that are 0 throughout are left out.",
         table[shown & table["measure"].isin(_RATES)],
         {"measure": lambda row: _RATES[row["measure"]], "n": count, "%": _percent("mean")},
     )
 
 
-def containment_sheet(run: "Run") -> TextTable:
-    return sheet(
+def containment_table(run: RunTables) -> TextTable:
+    return text_table(
         "Containment (%)",
         "Clean accuracy, by where an answer occurs: in the knowledge text, in the passages, in both or in neither.",
         run.containment(),
@@ -86,9 +85,9 @@ def containment_sheet(run: "Run") -> TextTable:
     )
 
 
-def method_sheet(run: "Run") -> TextTable:
+def method_table(run: RunTables) -> TextTable:
     table = pd.concat([run.compare(score, "method") for score in ("accuracy", "strict_accuracy")])
-    return sheet(
+    return text_table(
         "Accuracy between methods (points)",
         "On the questions that both have.",
         table.sort_values(["method", "condition"], kind="stable"),
@@ -102,11 +101,11 @@ def method_sheet(run: "Run") -> TextTable:
     )
 
 
-def all_tables(run: "Run") -> list[TextTable]:
+def all_tables(run: RunTables) -> list[TextTable]:
     return [
-        accuracy_sheet(run),
-        method_sheet(run),
-        rates_sheet(run),
-        accuracy_sheet(run, "known"),
-        containment_sheet(run),
+        accuracy_table(run),
+        method_table(run),
+        rates_table(run),
+        accuracy_table(run, "known"),
+        containment_table(run),
     ]

@@ -1,14 +1,12 @@
 """The summaries of controls, heads, patching and attribution as text, for the terminal and the page."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from interp.results.probes import KEYS
+from interp.results.pairs import KEYS
+from interp.results.run import RunTables
 from interp.views.formatting import interval, number, p_value
-from interp.views.tables.probes import Cell, TextTable, change, count, estimate, sheet, tested
-
-if TYPE_CHECKING:
-    from interp.results.run import Run
+from interp.views.tables.text_table import Cell, TextTable, change, count, estimate, tested, text_table
 
 _TOP_HEADS = 8
 _PASSAGES_SHOWN = 20
@@ -24,14 +22,14 @@ def _listed(layers: Any) -> str:
     return ", ".join(map(str, layers)) or "none"
 
 
-def control_sheet(run: "Run") -> TextTable:
+def control_table(run: RunTables) -> TextTable:
     def digits(row: Mapping[str, Any]) -> int:
         return 2 if row["score"] == "css" else 4
 
     table = run.against_control()
     layers = run.pks_against_control()
     differing = {key: rows.loc[rows["significant"], "layer"].tolist() for key, rows in layers.groupby(KEYS)}
-    return sheet(
+    return text_table(
         "The false answer against the control",
         "The control edits something other than the answer. The difference is what is due to the false answer. "
         "The layers are those where it is significant after Holm's correction.",
@@ -48,9 +46,9 @@ def control_sheet(run: "Run") -> TextTable:
     )
 
 
-def heads_sheet(run: "Run") -> TextTable:
+def heads_table(run: RunTables) -> TextTable:
     table = run.rank_heads()
-    return sheet(
+    return text_table(
         "The heads that follow the answer into the passages",
         "Ranked by their attention on the answer's mentions, or on the substitute in their place. "
         "ECS is the External Context Score.",
@@ -65,8 +63,8 @@ def heads_sheet(run: "Run") -> TextTable:
     )
 
 
-def patching_sheet(run: "Run") -> TextTable:
-    return sheet(
+def patching_table(run: RunTables) -> TextTable:
+    return text_table(
         "Patching by layer",
         "The margin that comes back, in nats and as a share of what was lost. p is Holm-corrected across the layers.",
         run.patching(),
@@ -81,8 +79,8 @@ def patching_sheet(run: "Run") -> TextTable:
     )
 
 
-def agreement_sheet(run: "Run") -> TextTable:
-    return sheet(
+def agreement_table(run: RunTables) -> TextTable:
+    return text_table(
         "Does PKS point to the layers that patching finds?",
         "Spearman's correlation across layers, between the mean change in PKS and the mean margin that comes back.",
         run.patch_agreement(),
@@ -96,18 +94,20 @@ def agreement_sheet(run: "Run") -> TextTable:
     )
 
 
-def effects_sheet(run: "Run") -> TextTable:
+def effects_table(run: RunTables) -> TextTable:
     effects = run.passage_effects()
     sizes = effects.groupby("example_id", sort=False).size()
     shown = sizes.index[: max(1, int((sizes.cumsum() <= _PASSAGES_SHOWN).sum()))]
-    return sheet(
-        "Leaving each passage out"
-        + f": the first {len(shown)} of {len(sizes):,} questions" * (len(shown) < len(sizes)),
+    title = "Leaving each passage out"
+    if len(shown) < len(sizes):
+        title += f": the first {len(shown)} of {len(sizes):,} questions"
+    return text_table(
+        title,
         "The change in the target's log-probability without the passage, in nats, beside the attention that it gets.",
         effects[effects["example_id"].isin(shown)],
         {
             "question": lambda row: row["example_id"],
-            "passage": lambda row: str(row["passage"] + 1),
+            "passage": lambda row: str(row["passage_number"]),
             "role": lambda row: row["role"],
             "change in log p": lambda row: number(row["logprob_change"], 2, signed=True),
             "attention": lambda row: number(row["attention"], 3),
@@ -115,12 +115,12 @@ def effects_sheet(run: "Run") -> TextTable:
     )
 
 
-def attribution_sheet(run: "Run") -> TextTable:
+def attribution_table(run: RunTables) -> TextTable:
     def value(row: Mapping[str, Any]) -> str:
         scale, digits = (100, 1) if row["measure"] == "finds_gold" else (1, 2)
         return interval(row["mean"] * scale, row["low"] * scale, row["high"] * scale, digits)
 
-    return sheet(
+    return text_table(
         "Attention against leave-one-out",
         "Agreement is Spearman's correlation within a question. Where no passage is marked gold, one that holds the "
         "answer counts. p is against leave-one-out.",

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from interp.views.formatting import UNDEFINED, interval
-from interp.views.tables.answers import accuracy_sheet
-from interp.views.tables.probes import Cell, TextTable, count, css_sheet, sheet, tested
-
-if TYPE_CHECKING:
-    from interp.results.comparison import Comparison
+from interp.results.comparison import ComparisonTables
+from interp.views.formatting import UNDEFINED, digits_for, interval
+from interp.views.tables.answers import accuracy_table
+from interp.views.tables.probes import css_table
+from interp.views.tables.text_table import Cell, TextTable, count, tested, text_table
 
 # A name, a scale and digits.
 _SCORES = {
@@ -22,20 +21,24 @@ _SCORES = {
 }
 
 
+def _shown(row: Mapping[str, Any]) -> tuple[str, int, int]:
+    return _SCORES.get(row["score"]) or (row["score"], 1, digits_for([row["mean"]], [row["change"]]))
+
+
 def _difference(row: Mapping[str, Any]) -> str:
-    _, scale, digits = _SCORES[row["score"]]
+    _, scale, digits = _shown(row)
     return interval(row["change"] * scale, row["change_low"] * scale, row["change_high"] * scale, digits, signed=True)
 
 
-def differences_sheet(comparison: "Comparison") -> TextTable:
+def differences_table(comparison: ComparisonTables[Any]) -> TextTable:
     table = comparison.differences()
     other_method = (table["method"] != table["versus_method"]).any()
-    return sheet(
+    return text_table(
         f"Differences from {next(iter(comparison.runs))}",
         "Paired t-tests, on the questions that both runs have.",
         table.astype({"target": object}).fillna({"target": "gold"}),
         {
-            "measure": lambda row: _SCORES[row["score"]][0],
+            "measure": lambda row: _shown(row)[0],
             **({"versus": lambda row: row["versus_method"]} if other_method else {}),
             "n": count,
             "difference": _difference,
@@ -44,7 +47,7 @@ def differences_sheet(comparison: "Comparison") -> TextTable:
     )
 
 
-def dial_sheet(comparison: "Comparison") -> TextTable:
+def dial_table(comparison: ComparisonTables[Any]) -> TextTable:
     table = comparison.dial()
     measures = {"accuracy": "accuracy", "strict_accuracy": "strict", "follow_rate": "follow rate"}
     cells = {
@@ -55,7 +58,7 @@ def dial_sheet(comparison: "Comparison") -> TextTable:
     def cell(measure: str) -> Cell:
         return lambda row: cells.get((row["method"], row["condition"], row["factor"], measure), UNDEFINED)
 
-    return sheet(
+    return text_table(
         "The dial (%)",
         "A factor of 1 is the unchanged model. The follow rate is the share of answers that give the substitute.",
         table[table["measure"] == "accuracy"].sort_values(["method", "condition"], kind="stable"),
@@ -63,11 +66,11 @@ def dial_sheet(comparison: "Comparison") -> TextTable:
     )
 
 
-def all_tables(comparison: "Comparison") -> list[TextTable]:
+def all_tables(comparison: ComparisonTables[Any]) -> list[TextTable]:
     shared = f"Side by side, on {len(comparison.example_ids):,} shared questions"
-    stacked = [accuracy_sheet(comparison), css_sheet(comparison)]
+    stacked = [accuracy_table(comparison), css_table(comparison)]
     return [
-        dial_sheet(comparison),
+        dial_table(comparison),
         *(replace(one, title=f"{shared}: {one.title}") for one in stacked),
-        differences_sheet(comparison),
+        differences_table(comparison),
     ]

@@ -1,19 +1,14 @@
-"""Summary tables as text, worded once for the terminal and the page."""
+"""The summaries of probes as text."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
-import pandas as pd
+from interp.results.comparison import ComparisonTables
+from interp.results.run import RunTables
+from interp.views.formatting import number
+from interp.views.tables.text_table import TextTable, change, column, count, estimate, holm_tested, tested, text_table
 
-from interp.views.formatting import interval, number, p_value, series_name
-
-if TYPE_CHECKING:
-    from interp.results.comparison import Comparison
-    from interp.results.run import Run
-
-Cell = Callable[[Mapping[str, Any]], str]
-
+# A label, and digits.
 _ATTENTION_MEASURES = {
     "passages": ("all passages", 3),
     "edited": ("edited ones", 3),
@@ -28,39 +23,8 @@ _ATTENTION_MEASURES = {
 }
 
 
-@dataclass(frozen=True)
-class TextTable:
-    title: str
-    note: str
-    columns: list[str]
-    rows: list[list[str]]
-
-
-def sheet(title: str, note: str, table: pd.DataFrame, cells: Mapping[str, Cell]) -> TextTable:
-    rows = [[series_name(row, table), *(cell(row) for cell in cells.values())] for row in table.to_dict("records")]
-    return TextTable(title, note, ["", *cells], rows)
-
-
-def count(row: Mapping[str, Any]) -> str:
-    return str(row["n"])
-
-
-def estimate(digits: int) -> Cell:
-    return lambda row: interval(row["mean"], row["low"], row["high"], digits)
-
-
-def change(digits: int, prefix: str = "") -> Cell:
-    return lambda row: interval(
-        row[f"{prefix}change"], row[f"{prefix}change_low"], row[f"{prefix}change_high"], digits, signed=True
-    )
-
-
-def tested(row: Mapping[str, Any]) -> str:
-    return p_value(row["p"])
-
-
-def css_sheet(run: "Run | Comparison", by: str | None = None) -> TextTable:
-    return sheet(
+def css_table(run: RunTables | ComparisonTables[Any], by: str | None = None) -> TextTable:
+    return text_table(
         "Counterfactual sensitivity (CSS)",
         "CSS sums the absolute change in each target token's log-probability, in nats. p tests the signed change.",
         run.css(by),
@@ -68,20 +32,20 @@ def css_sheet(run: "Run | Comparison", by: str | None = None) -> TextTable:
     )
 
 
-def css_contrast_sheet(run: "Run", across: str) -> TextTable:
-    return sheet(
+def css_contrast_table(run: RunTables, across: str) -> TextTable:
+    return text_table(
         f"CSS between {across}s",
         "On the questions that both have.",
         run.compare("css", across),
-        {"versus": lambda row: row["versus"], "n": count, "difference": change(2), "p": tested},
+        {"versus": column("versus"), "n": count, "difference": change(2), "p": tested},
     )
 
 
-def margin_sheet(run: "Run") -> TextTable:
+def margin_table(run: RunTables) -> TextTable:
     table = run.margin()
     if {"gold", "substitute"} <= set(table["target"]):  # both have the same margin
         table = table[table["target"] != "substitute"]
-    return sheet(
+    return text_table(
         "Margin",
         "log p(gold) − log p(substitute), in nats: above 0 the true answer wins.",
         table,
@@ -89,16 +53,19 @@ def margin_sheet(run: "Run") -> TextTable:
     )
 
 
-def attention_sheet(run: "Run") -> TextTable:
-    def digits(row: Mapping[str, Any]) -> int:
-        return _ATTENTION_MEASURES[row["measure"]][1]
+def attention_table(run: RunTables) -> TextTable:
+    def shown(row: Mapping[str, Any]) -> tuple[str, int]:
+        return _ATTENTION_MEASURES.get(row["measure"], (f"text of {row['measure']}", 3))  # a stage of the user's
 
-    return sheet(
+    def digits(row: Mapping[str, Any]) -> int:
+        return shown(row)[1]
+
+    return text_table(
         "Passage attention",
         "The mean over layers, heads and target tokens. Edited passages are compared with the same ones unedited.",
         run.attention(),
         {
-            "on": lambda row: _ATTENTION_MEASURES[row["measure"]][0],
+            "on": lambda row: shown(row)[0],
             "n": count,
             "mean": lambda row: estimate(digits(row))(row),
             "change": lambda row: change(digits(row))(row),
@@ -107,10 +74,10 @@ def attention_sheet(run: "Run") -> TextTable:
     )
 
 
-def pks_split_sheet(run: "Run", by: str) -> TextTable:
-    return sheet(
-        "Change in PKS, by "
-        + ("whether the answer is right" if by == "answer" else "whether the model knows the answer"),
+def pks_split_table(run: RunTables, by: str) -> TextTable:
+    split = "the answer is right" if by == "answer" else "the model knows the answer"
+    return text_table(
+        f"Change in PKS, by whether {split}",
         "The mean over layers, for the questions that also have a response. Right means strictly right, in that "
         "condition.",
         run.mean_pks(by).dropna(subset="change"),
@@ -118,17 +85,17 @@ def pks_split_sheet(run: "Run", by: str) -> TextTable:
     )
 
 
-def pks_sheet(run: "Run") -> TextTable:
-    return sheet(
+def pks_table(run: RunTables) -> TextTable:
+    return text_table(
         "PKS by layer",
         "p is Holm-corrected across the layers.",
         run.pks(),
         {
-            "layer": lambda row: str(row["layer"]),
+            "layer": column("layer"),
             "n": count,
             "PKS": estimate(4),
             "baseline": lambda row: number(row["baseline_mean"], 4),
             "change": change(4),
-            "p": lambda row: p_value(row["p_holm"]),
+            "p": holm_tested,
         },
     )

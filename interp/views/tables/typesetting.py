@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from interp.views.tables.probes import TextTable
+from interp.views.tables.text_table import TextTable
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _MARKDOWN = re.compile(r"[\\`*_{}<>|~&$#]|\](?=[(\[:])|:(?=//)")
@@ -37,23 +37,23 @@ def markdown_text(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
 
 
-def as_markdown(sheet: TextTable) -> str:
-    lines = [list(map(markdown_text, row)) for row in (sheet.columns, *sheet.rows)]
-    lines.insert(1, ["---"] * len(sheet.columns))
-    table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    return f"**{markdown_text(sheet.title)}.** {markdown_text(sheet.note)}\n\n{table}\n"
+def as_markdown(table: TextTable) -> str:
+    lines = [list(map(markdown_text, row)) for row in (table.columns, *table.rows)]
+    lines.insert(1, ["---"] * len(table.columns))
+    body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return f"**{markdown_text(table.title)}.** {markdown_text(table.note)}\n\n{body}\n"
 
 
 def _latex_text(text: str) -> str:
     return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
 
 
-def as_latex(sheet: TextTable) -> str:
-    head, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in (sheet.columns, *sheet.rows))
+def as_latex(table: TextTable) -> str:
+    head, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in (table.columns, *table.rows))
     lines = [
         r"% Needs \usepackage{booktabs,longtable}",
-        rf"\begin{{longtable}}{{{'l' * len(sheet.columns)}}}",
-        rf"\caption{{{_latex_text(f'{sheet.title}. {sheet.note}')}}} \\",
+        rf"\begin{{longtable}}{{{'l' * len(table.columns)}}}",
+        rf"\caption{{{_latex_text(f'{table.title}. {table.note}')}}} \\",
         *(r"\toprule", head, r"\midrule", r"\endfirsthead"),
         *(r"\toprule", head, r"\midrule", r"\endhead"),
         *rows,

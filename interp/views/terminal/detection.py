@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from interp.detection.results import BASELINES, Detection
-from interp.views.formatting import interval
-from interp.views.tables.probes import TextTable
+from interp.views.formatting import counted, interval
+from interp.views.tables.text_table import TextTable
 from interp.views.terminal.printing import (
     console,
     plain_table,
@@ -33,14 +33,15 @@ def print_detection(detection: Detection, folder: Path, as_json: bool) -> None:
     out = console()
     labels = responses["label"].dropna()
     questions = responses["question_key"].nunique()
-    counted = f"{len(responses):,}, to {questions:,} question{'s' * (questions != 1)}"
-    counted += f"; {labels.sum():,} of {len(labels):,} labelled ones are hallucinated" * bool(len(labels))
+    counts = f"{len(responses):,}, to {counted(questions, 'question')}"
+    if len(labels):
+        counts += f"; {labels.sum():,} of {len(labels):,} labelled ones are hallucinated"
     skipped = [("Skipped", f"{count:,} ({why})") for why, count in Counter(detection.skipped["reason"]).items()]
-    print_lines(out, [("Detector", str(detection.detector)), ("Responses", counted), *skipped])
+    print_lines(out, [("Detector", str(detection.detector)), ("Responses", counts), *skipped])
     if len(labels) and aucs.empty:
         out.print(text("All labels are of one class, so there is no AUC.", "yellow"))
     for table, unit in ((aucs, "responses"), (sentence_aucs, "sentences")):
-        print_text_table(out, _auc_sheet(table, unit, detection.cross_validated))
+        print_text_table(out, _auc_table(table, unit, detection.cross_validated))
     if not detection.cross_validated:
         riskiest = plain_table()
         for heading in ("response", "risk", "its riskiest sentence"):
@@ -52,7 +53,7 @@ def print_detection(detection: Detection, folder: Path, as_json: bool) -> None:
     out.print(text(f"\nAll risks: {folder / 'risks.parquet'} and sentence_risks.parquet", "bold"), soft_wrap=True)
 
 
-def _auc_sheet(table: pd.DataFrame, unit: str, cross_validated: bool) -> TextTable:
+def _auc_table(table: pd.DataFrame, unit: str, cross_validated: bool) -> TextTable:
     rows = [
         [
             _NAMES.get(row.score, row.score),
@@ -62,7 +63,7 @@ def _auc_sheet(table: pd.DataFrame, unit: str, cross_validated: bool) -> TextTab
         ]
         for row in table.itertuples()
     ]
-    title = f"AUC over {unit}" + ", out of fold" * cross_validated
+    title = f"AUC over {unit}, out of fold" if cross_validated else f"AUC over {unit}"
     return TextTable(title, "95% intervals, from resampling questions.", ["", "n", "AUC", "the detector's lead"], rows)
 
 

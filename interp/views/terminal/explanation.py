@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
 from rich.console import Console
 from rich.padding import Padding
 
-from interp.results.run import Run
 from interp.views.formatting import number
+from interp.views.measures import own_views
+from interp.views.run import Run
+from interp.views.tables.measures import overall_table
 from interp.views.terminal.passages import print_passages
-from interp.views.terminal.printing import console, print_json, print_lines, text
+from interp.views.terminal.printing import console, print_json, print_lines, print_text_table, text
 
 
 def print_explanation(run: Run, as_json: bool) -> None:
@@ -36,7 +39,7 @@ def print_explanation(run: Run, as_json: bool) -> None:
         [run.header()[0], ("Question", first["question"]), ("Answers", " | ".join(first["answers"][:8])), *substitute],
     )
     out.rule("without passages", align="left")
-    unaided = ~stages["stage"].isin(["external", "link", "rationale", "answer"])
+    unaided = pd.Series(run._stages.serves_every_condition(stages), stages.index, dtype=bool)
     for stage in stages[unaided].to_dict("records"):
         _print_stage(out, stage)
     for context in run.contexts.to_dict("records"):
@@ -44,11 +47,13 @@ def print_explanation(run: Run, as_json: bool) -> None:
         print_passages(out, context)
         for row in run.critiques.query("condition == @context['condition'] and passage >= 0").to_dict("records"):
             scores = ", ".join(f"{name} {row[name]:.2f}" for name in ("relevance", "support", "utility", "score"))
-            out.print(text(f"self-rag on passage {row['passage'] + 1:.0f} ({scores}): {row['text']}", "dim"))
+            out.print(text(f"self-rag on passage {row['passage_number']} ({scores}): {row['text']}", "dim"))
         for stage in stages[~unaided & (stages["condition"] == context["condition"])].to_dict("records"):
             _print_stage(out, stage)
         for scores in run.scores().query("condition == @context['condition']").to_dict("records"):
             out.print(text(f"{scores['method']}, target {scores['target']}: {_scores(scores)}", "cyan"))
+    for view in own_views(run):
+        print_text_table(out, overall_table(run, view))
     out.print()
     for skip in run.skipped.to_dict("records"):
         out.print(text(f"{skip['condition']} was not run: {skip['reason']}", "yellow"))
@@ -57,7 +62,7 @@ def print_explanation(run: Run, as_json: bool) -> None:
 
 def _print_stage(out: Console, stage: Mapping[str, Any]) -> None:
     name = " ".join(dict.fromkeys([stage["method"], stage["stage"]]))
-    notes = ["cut off"] * (stage["finish_reason"] == "length")
+    notes = ["cut off"] if stage["finish_reason"] == "length" else []
     if isinstance(stage["conclusion"], str):
         notes.append(f"{'right' if stage['strict_accuracy'] else 'wrong'}: {stage['conclusion']}")
     out.print(text(name, "bold"), text("; ".join(notes), "green" if stage["strict_accuracy"] == 1 else "yellow"))
@@ -74,5 +79,5 @@ def _scores(row: Mapping[str, Any]) -> str:
         "attention": ("attention on passages", 3),
     }
     return ", ".join(
-        f"{label} {number(row[key], digits)}" for key, (label, digits) in shown.items() if row[key] == row[key]
+        f"{label} {number(row[key], digits)}" for key, (label, digits) in shown.items() if pd.notna(row[key])
     )

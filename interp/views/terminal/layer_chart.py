@@ -17,7 +17,8 @@ _SHADES = " ░▒▓█"
 
 def print_pks(out: Console, table: pd.DataFrame, unit: str) -> None:
     for _, rows in table.groupby(["method", "target"], sort=False):
-        for baseline, level in rows[rows["baseline"].isna()].groupby("condition", sort=False):
+        stands_alone_or_is_a_baseline = rows["baseline"].isna() | rows["condition"].isin(rows["baseline"])
+        for baseline, level in rows[stands_alone_or_is_a_baseline].groupby("condition", sort=False):
             changes = [series for _, series in rows[rows["baseline"] == baseline].groupby("condition", sort=False)]
             abreast = max(1, (out.width - 14) // _WIDTH_OF_A_SERIES)
             for start in range(0, max(1, len(changes)), abreast):
@@ -49,13 +50,12 @@ def _print_layers(
         cells.append([_bar(row[value], *extent, strong=row["significant"] or not changes) for row in rows])
     for row in zip(*cells, strict=True):
         table.add_row(*row)
-    title = f"PKS by layer ({unit}) in {series_name(first, whole)}" + ", and its paired change" * bool(changes)
-    print_table(
-        out,
-        title,
-        "± is the 95% interval." + " * is significant after Holm's correction across layers." * bool(changes),
-        table,
-    )
+    title = f"PKS by layer ({unit}) in {series_name(first, whole)}"
+    note = "± is the 95% interval."
+    if changes:
+        title += ", and its paired change"
+        note += " * is significant after Holm's correction across layers."
+    print_table(out, title, note, table)
 
 
 def print_patching(out: Console, patching: pd.DataFrame, pks: pd.DataFrame) -> None:
@@ -67,7 +67,7 @@ def print_patching(out: Console, patching: pd.DataFrame, pks: pd.DataFrame) -> N
         as_share = rows["recovery"].notna().any()
         for component, own in rows.groupby("component", sort=False):
             values, digits = (own["recovery"] * 100, 0) if as_share else (own["change"], 2)
-            columns[component + " %" * bool(as_share)] = values, own["significant"], digits
+            columns[f"{component} %" if as_share else component] = values, own["significant"], digits
         table.add_column("layer", justify="right")
         cells = [[Text(str(layer)) for layer in range(rows["layer"].max() + 1)]]
         for heading, (values, significant, digits) in columns.items():
@@ -113,8 +113,8 @@ def print_attention_map(out: Console, table: pd.DataFrame) -> None:
     grid = plain_table()
     for heading in ("", "passage", "mean", f"layers 0 to {table['layer'].max()}"):
         grid.add_column(heading, overflow="fold")
-    for (*_, passage), rows in table.groupby(["method", "target", "condition", "passage"], sort=False):
+    for (*_, passage), rows in table.groupby(["method", "target", "condition", "passage_number"], sort=False):
         shades = "".join(_SHADES[round(value / strongest * (len(_SHADES) - 1))] for value in rows["mean"].fillna(0))
-        name = series_name(rows.iloc[0], table) if passage == 0 else ""
-        grid.add_row(Text(name), str(passage + 1), number(rows["mean"].mean(), 3), shades)
+        name = series_name(rows.iloc[0], table) if passage == 1 else ""
+        grid.add_row(Text(name), str(passage), number(rows["mean"].mean(), 3), shades)
     print_table(out, "Attention by passage and layer", f"The darkest shade is {strongest:.3f}.", grid)

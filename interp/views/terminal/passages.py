@@ -10,7 +10,6 @@ from rich.padding import Padding
 from rich.text import Text
 
 from interp.conditions.context import Skip
-from interp.conditions.names import CLEAN
 from interp.engine.plan import Plan
 from interp.results.overview import header
 from interp.text import Matcher
@@ -28,10 +27,11 @@ def print_contexts(plan: Plan, as_json: bool) -> None:
             skips[skip.example_id].append(skip)
         for example in plan.sample:
             out.print(text(f"{example.id}: {example.question}", "bold"))
-            out.print(text(f"answers: {' | '.join(example.answers[:8])}{' | …' * (len(example.answers) > 8)}"))
+            answers = [*example.answers[:8], "…"] if len(example.answers) > 8 else example.answers
+            out.print(text(f"answers: {' | '.join(answers)}"))
             for context in filter(None, (plan.by_key.get((example.id, c.name)) for c in plan.conditions)):
-                only_edited = bool(context.edits) and (example.id, CLEAN) in plan.by_key
-                note = text("only the edited passages are shown" * only_edited, "dim")
+                only_edited = bool(context.edits) and (example.id, context.baseline) in plan.by_key
+                note = text("only the edited passages are shown" if only_edited else "", "dim")
                 out.print(text(context.condition, "cyan"), note, text(" ".join(context.flags), "yellow"))
                 print_passages(out, context.row(), only_edited)
             for skip in skips[example.id]:

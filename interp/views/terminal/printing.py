@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from interp.text import printable
-from interp.views.tables.probes import TextTable
+from interp.views.tables.text_table import TextTable
 
 _WIDTH_OF_A_FILE = 120
 
@@ -64,21 +64,23 @@ def plain_table() -> Table:
     return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
 
 
-def print_text_table(out: Console, sheet: TextTable) -> None:
-    if not sheet.rows:
+def print_text_table(out: Console, table: TextTable) -> None:
+    if not table.rows:
         return
-    widths = [max(map(len, column)) + 2 for column in zip(sheet.columns, *sheet.rows, strict=True)]
+    widths = [max(map(len, column)) + 2 for column in zip(table.columns, *table.rows, strict=True)]
     # Where the table is too wide, and has labels in its second column, the first column's become headings.
-    headings = sum(widths) - 2 > out.width and sheet.columns[1] != "n"
-    table = plain_table()
-    for column in sheet.columns[headings:]:
-        table.add_column(column, justify="right" if table.columns else "left", overflow="fold")
-    for label, rows in groupby(sheet.rows, key=lambda row: row[0]):
-        if headings:
-            table.add_row(text(label, "bold"))
+    has_headings = sum(widths) - 2 > out.width and table.columns[1] != "n"
+    first_column = 1 if has_headings else 0
+    printed = plain_table()
+    for column in table.columns[first_column:]:
+        printed.add_column(text(column), justify="right" if printed.columns else "left", overflow="fold")
+    for label, rows in groupby(table.rows, key=lambda row: row[0]):
+        if has_headings:
+            printed.add_row(text(label, "bold"))
         for index, row in enumerate(rows):
-            table.add_row(*map(text, ["" if index else label, *row[1:]][headings:]))
-    print_table(out, sheet.title, sheet.note, table)
+            cells = ["" if index else label, *row[1:]]
+            printed.add_row(*map(text, cells[first_column:]))
+    print_table(out, table.title, table.note, printed)
 
 
 def print_datasets(table: pd.DataFrame, as_json: bool) -> None:

@@ -5,12 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from interp.errors import InterpError, StorageError
-from interp.results.comparison import Comparison, compare
-from interp.results.run import Run
-from interp.views.tables import answers as answer_sheets
-from interp.views.tables import causes as causal_sheets
-from interp.views.tables import comparisons as comparison_sheets
-from interp.views.tables import probes as sheets
+from interp.views.comparison import Comparison, compare
+from interp.views.measures import own_views
+from interp.views.run import Run
+from interp.views.tables import answers, causes, comparisons, measures, probes
 from interp.views.terminal.layer_chart import print_attention_map, print_patching, print_pks
 from interp.views.terminal.printing import console, print_json, print_lines, print_text_table, text
 
@@ -51,7 +49,7 @@ class ResultPrinter:
         if self._as_json:
             print_json({"runs": [str(run.path) for run in runs], "dial": comparison.dial()})
         else:
-            print_text_table(self._out, comparison_sheets.dial_sheet(comparison))
+            print_text_table(self._out, comparisons.dial_table(comparison))
         self._write_page(comparison, page)
 
     def _compare(self, runs: Sequence[Run]) -> Comparison | None:
@@ -60,8 +58,8 @@ class ResultPrinter:
         except InterpError as reason:
             self._out.print(text(f"\n{reason}", "yellow"))
             return None
-        for sheet in () if self._as_json else comparison_sheets.all_tables(comparison):
-            print_text_table(self._out, sheet)
+        for table in () if self._as_json else comparisons.all_tables(comparison):
+            print_text_table(self._out, table)
         self._write_page(comparison)
         return comparison
 
@@ -72,33 +70,37 @@ class ResultPrinter:
             console(stderr=True).print(text(f"The page was not rebuilt. {error}"), soft_wrap=True)
 
     def _print_views(self, run: Run) -> None:
-        for sheet in answer_sheets.all_tables(run) if "eval" in self._views else ():
-            print_text_table(self._out, sheet)
+        for table in answers.all_tables(run) if "eval" in self._views else ():
+            print_text_table(self._out, table)
         if "pks" in self._views:
             print_pks(self._out, run.pks(), run.pks_unit)
-            print_text_table(self._out, sheets.pks_split_sheet(run, "answer"))
+            print_text_table(self._out, probes.pks_split_table(run, "answer"))
         if {"pks", "css"} & set(self._views):
-            print_text_table(self._out, sheets.css_sheet(run))
+            print_text_table(self._out, probes.css_table(run))
             if "css" in self._views:
-                print_text_table(self._out, sheets.css_contrast_sheet(run, "condition"))
-                print_text_table(self._out, sheets.css_contrast_sheet(run, "method"))
-            print_text_table(self._out, sheets.margin_sheet(run))
+                print_text_table(self._out, probes.css_contrast_table(run, "condition"))
+                print_text_table(self._out, probes.css_contrast_table(run, "method"))
+            print_text_table(self._out, probes.margin_table(run))
         if {"pks", "css", "patch"} & set(self._views):
-            print_text_table(self._out, causal_sheets.control_sheet(run))
+            print_text_table(self._out, causes.control_table(run))
         if "attention" in self._views:
             print_attention_map(self._out, run.attention_by_layer())
-            print_text_table(self._out, sheets.attention_sheet(run))
+            print_text_table(self._out, probes.attention_table(run))
         self._print_analyses(run)
 
     def _print_analyses(self, run: Run) -> None:
+        for view in own_views(run):
+            print_text_table(self._out, measures.overall_table(run, view))
+            if len(view.axes) == 1:
+                print_text_table(self._out, measures.by_axes_table(run, view))
         if "heads" in self._views:
-            print_text_table(self._out, causal_sheets.heads_sheet(run))
+            print_text_table(self._out, causes.heads_table(run))
         if "patch" in self._views:
             print_patching(self._out, run.patching(), run.only(run.patches["example_id"]).pks())
-            print_text_table(self._out, causal_sheets.agreement_sheet(run))
+            print_text_table(self._out, causes.agreement_table(run))
         if "attribute" in self._views:
-            print_text_table(self._out, causal_sheets.effects_sheet(run))
-            print_text_table(self._out, causal_sheets.attribution_sheet(run))
+            print_text_table(self._out, causes.effects_table(run))
+            print_text_table(self._out, causes.attribution_table(run))
 
 
 def _document(run: Run) -> dict[str, Any]:
@@ -127,4 +129,5 @@ def _document(run: Run) -> dict[str, Any]:
         "strict_accuracy_between_methods": run.compare("strict_accuracy", "method"),
         "rates": run.rates(),
         "containment": run.containment(),
+        "measures": {view.name: run.measure_summary(view.name, axes=view.axes) for view in own_views(run)},
     }

@@ -1,0 +1,51 @@
+"""The functions that show data, without any language model."""
+
+from typing import Any, Unpack
+
+import pandas as pd
+
+from interp.api.arguments import inputs_and_settings
+from interp.api.keywords import ContextsKeywords
+from interp.api.signatures import with_options
+from interp.data.named import DATASETS, find_local
+from interp.engine.plan import make_plan
+from interp.progress import showing
+from interp.settings import LISTING_GROUPS
+
+
+@with_options(LISTING_GROUPS)
+def contexts(dataset: Any = None, *, progress: bool = True, **settings: Unpack[ContextsKeywords]) -> pd.DataFrame:
+    """Build the passages of each condition, with their edits.
+
+    Args:
+        **settings: The options.
+
+    Returns:
+        The `contexts` table of a run. Its `attrs["skipped"]` lists the examples that are not eligible, and why.
+    """
+    inputs, chosen = inputs_and_settings(dataset, None, None, settings, LISTING_GROUPS)
+    with showing(progress):
+        plan = make_plan(inputs.source, chosen, with_baselines=False)
+    table, _ = plan.frames()
+    table.attrs["skipped"] = [
+        {"example_id": skip.example_id, "condition": skip.condition, "reason": skip.reason} for skip in plan.ineligible
+    ]
+    return table
+
+
+def datasets() -> pd.DataFrame:
+    """List the data sets that have a name.
+
+    Returns:
+        One row for each, with its source, its licence, and its `path` if it is on this machine.
+    """
+    return pd.DataFrame(
+        {
+            "name": name,
+            "description": named.description,
+            "licence": named.licence,
+            "source": named.url or "the package",
+            "path": str(path) if (path := find_local(name)) else None,
+        }
+        for name, named in DATASETS.items()
+    )

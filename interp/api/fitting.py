@@ -1,0 +1,96 @@
+"""The functions that train an adapter, fit a detector, and score with one."""
+
+from typing import Any, Unpack
+
+from interp.api.arguments import Folder, absolute, inputs_and_settings, working_folder
+from interp.api.keywords import DetectKeywords, FitKeywords, TrainKeywords
+from interp.api.signatures import with_options
+from interp.detection.results import Detection
+from interp.detection.stored import Detector
+from interp.engine.detecting import run_fit, run_score
+from interp.engine.training import run_training
+from interp.progress import showing
+from interp.runs.adapter import Adapter
+from interp.settings import FIT_GROUPS, SCORE_GROUPS, TRAINING_DEFAULTS, TRAINING_GROUPS
+
+_ALL_QUESTIONS = {"limit": None}
+
+
+@with_options(TRAINING_GROUPS, TRAINING_DEFAULTS)
+def train(
+    dataset: Any = None,
+    model: Any = None,
+    *,
+    out: Folder,
+    tokenizer: Any = None,
+    progress: bool = True,
+    **settings: Unpack[TrainKeywords],
+) -> Adapter | None:
+    """Train a LoRA adapter for a method's last stage. The model itself stays as it is.
+
+    Args:
+        out: The folder in which the adapter is stored, and its training resumed.
+        **settings: The options.
+
+    Returns:
+        The adapter, for `adapter=` and `exclude=`.
+        It is None with `prepare_only=True`, and in all but the first of several processes.
+    """
+    inputs, chosen = inputs_and_settings(dataset, model, tokenizer, {**TRAINING_DEFAULTS, **settings}, TRAINING_GROUPS)
+    with showing(progress):
+        return run_training(chosen, absolute(out), inputs)
+
+
+@with_options(FIT_GROUPS, _ALL_QUESTIONS, one_question=False)
+def fit_detector(
+    dataset: Any,
+    model: Any = None,
+    *,
+    out: Folder,
+    tokenizer: Any = None,
+    progress: bool = True,
+    **settings: Unpack[FitKeywords],
+) -> Detection:
+    """Fit a hallucination detector to labelled responses, and cross-validate it by question.
+
+    Args:
+        dataset: A file or a table with a question, passages, a response and a label in each row.
+        out: The folder in which the detector is stored.
+        **settings: The options.
+
+    Returns:
+        The risk of each response and each sentence, from 0 to 1 and out of fold. It can stand for `out`.
+    """
+    inputs, chosen = inputs_and_settings(dataset, model, tokenizer, {**_ALL_QUESTIONS, **settings}, FIT_GROUPS)
+    with showing(progress):
+        return run_fit(chosen, absolute(out), inputs)
+
+
+@with_options(SCORE_GROUPS, _ALL_QUESTIONS, one_question=False)
+def detect(
+    detector: Folder,
+    dataset: Any,
+    model: Any = None,
+    *,
+    tokenizer: Any = None,
+    out: Folder | None = None,
+    progress: bool = True,
+    **settings: Unpack[DetectKeywords],
+) -> Detection:
+    """Give each response, and each of its sentences, a risk of being hallucinated.
+
+    Args:
+        detector: The `out` of `fit_detector`, or what that returns.
+        dataset: A file or a table with a question, passages and a response in each row.
+        model: The model that reads the responses. By default it is the detector's.
+        out: A folder in which the signals and the risks are stored.
+        **settings: The options.
+
+    Returns:
+        The risks, from 0 to 1.
+    """
+    given = {**_ALL_QUESTIONS, **settings}
+    inputs, chosen = inputs_and_settings(dataset, model, tokenizer, given, SCORE_GROUPS, detector)
+    with showing(progress), working_folder(out) as (path, _):
+        detection, _ = run_score(Detector(detector), chosen, path, inputs)
+    return detection

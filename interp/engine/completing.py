@@ -1,0 +1,126 @@
+"""From the texts of prompts to their completions, on the workers or on a server."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from interp import progress
+from interp.engine.workspace import Workspace
+from interp.files import digest
+from interp.generation import Completion, Decoding, Generator
+from interp.generation.decoder import resolved_decoder
+from interp.generation.served import ServedGenerator
+from interp.methods.bound import BoundStage
+from interp.prompts.templates import PromptText
+from interp.prompts.tokens import NEXT_TURN, Prompt, PromptEncoder
+from interp.runs.identity import generation_key, require_same_generator
+
+Output = dict[str, Any] | str  # a row's fields, or why its prompt is too long
+
+_PROMPTS_IN_MEMORY = 2000
+_shared = ContextVar[dict[str, Completion] | None]("shared completions", default=None)
+
+
+@contextmanager
+def sharing_completions() -> Iterator[None]:
+    """Within this, no run generates from a prompt that an earlier one has given to the same model."""
+    token = _shared.set({})
+    try:
+        yield
+    finally:
+        _shared.reset(token)
+
+
+class Completer:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.decoder = resolved_decoder(workspace.settings.decoder)
+
+    def generate(
+        self, label: str, stage: BoundStage, texts: Sequence[PromptText], *, with_decoder: bool = False
+    ) -> Iterator[tuple[int, Output]]:
+        """Each text's index with its output. The rows that the caller holds are stored after every batch."""
+        if not texts:
+            return
+        decoding = self.decoding(stage)
+        if with_decoder:
+            decoding = replace(decoding, decoder=self.decoder, seed=self._workspace.settings.seed)
+        with progress.task(label, len(texts)) as advance:
+            for arrived in self.complete(texts, decoding, self._workspace.encoder):
+                yield from arrived.items()
+                self._workspace.writer.flush()
+                advance(len(arrived))
+
+    def decoding(self, stage: BoundStage) -> Decoding:
+        """Greedy decoding, to the stage's limit."""
+        workspace = self._workspace
+        return Decoding(
+            max_new_tokens=workspace.plan.new_tokens(stage),
+            end_ids=tuple(sorted({*workspace.metadata.end_ids, *workspace.encoder.end_of_turn})),
+            stop_strings=(NEXT_TURN,) if stage.bank else (),
+            repetition_penalty=workspace.settings.repetition_penalty,
+            with_adapter=stage.uses_adapter,
+        )
+
+    def complete(
+        self, texts: Sequence[PromptText], decoding: Decoding, encoder: PromptEncoder
+    ) -> Iterator[dict[int, Output]]:
+        """The outputs by the index of their text, a batch at a time."""
+        window = self._workspace.metadata.context_window
+        for first in range(0, len(texts), _PROMPTS_IN_MEMORY):
+            prompts: dict[int, Prompt] = {}
+            too_long: dict[int, Output] = {}
+            for index, text in enumerate(texts[first : first + _PROMPTS_IN_MEMORY], first):
+                prompt = encoder.encode(text, locate=False)
+                if (needed := len(prompt.ids) + decoding.max_new_tokens) > window:
+                    too_long[index] = f"{needed:,} tokens with the response, where {window:,} fit"
+                else:
+                    prompts[index] = prompt
+            if too_long:
+                yield too_long
+            for arrived in self._generated(prompts, decoding):
+                yield {index: {"prompt_ids": prompts[index].ids, **vars(done)} for index, done in arrived.items()}
+
+    def _generated(self, prompts: dict[int, Prompt], decoding: Decoding) -> Iterator[dict[int, Completion]]:
+        generator = self._generator
+        shared = _shared.get()
+        keys = {} if shared is None else self._keys(prompts, decoding)
+        if shared and (found := {index: shared[key] for index, key in keys.items() if key in shared}):
+            yield found
+            prompts = {index: prompt for index, prompt in prompts.items() if index not in found}
+        indices = list(prompts)
+        for arrived in generator.generate(list(prompts.values()), decoding):
+            if shared is not None and not decoding.watched:
+                shared.update({keys[indices[place]]: completion for place, completion in arrived.items()})
+            yield {indices[place]: completion for place, completion in arrived.items()}
+
+    def _keys(self, prompts: dict[int, Prompt], decoding: Decoding) -> dict[int, str]:
+        described = vars(decoding) | {"decoder": decoding.decoder.name}
+        setup = generation_key(self._workspace.manifest.stored, decoding.with_adapter, described)
+        return {
+            index: digest([setup, prompt.ids, prompt.blocked, prompt.closed_book_ids])
+            for index, prompt in prompts.items()
+        }
+
+    @cached_property
+    def _generator(self) -> Generator:
+        workspace = self._workspace
+        settings = workspace.settings
+        model_id = workspace.metadata.id
+        generator: Generator
+        served_model = None
+        if settings.server:
+            expected = workspace.manifest.stored.get("generation", {}).get("served_model") or model_id
+            generator = ServedGenerator(
+                settings.server, expected, settings.server_model, settings.concurrency, settings.timeout
+            )
+            served_model = generator.model_name
+        else:
+            generator = workspace.workers
+        if workspace.folder.read("responses", ["stage"]).num_rows:
+            require_same_generator(workspace.folder.path, workspace.manifest.stored, served_model)
+        workspace.manifest.record(generation={"decoding": self.decoder.name, "served_model": served_model})
+        return generator

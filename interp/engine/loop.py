@@ -1,0 +1,77 @@
+"""The one loop over the model's insides: find the missing rows, make jobs of them, run those, and store the rows."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+from interp import progress
+from interp.conditions.context import Skip
+from interp.engine.responses import Responses
+from interp.engine.targets import TargetPrompts
+from interp.engine.workspace import Workspace
+from interp.measures.analysis import Analysis, Row, RowKey
+from interp.runs.schemas import analysis_column, schema_of
+
+_KEY = RowKey._fields[1:]
+
+
+def fill(workspace: Workspace, analysis: Analysis) -> None:
+    """Compute whatever the analysis's tables lack. If they lack nothing, no model is loaded."""
+    missing = _missing_rows(workspace, analysis)
+    responses = Responses(workspace)
+    if not missing:
+        return
+    workers = workspace.workers  # before a server is put to work, in case the weights cannot be had
+    work = []
+    for stage in workspace.plan.probed_stages:
+        prompts = TargetPrompts(workspace, responses, stage)
+        owed = {(key.example_id, key.condition) for key in missing if key.method == stage.method}
+        work.append((prompts, prompts.prepare(owed)))
+
+    with progress.task(analysis.title, len(missing)) as advance:
+
+        def store(row: Row, detail: str | None = None) -> None:
+            _store(workspace, row, detail)
+            advance(1)
+
+        def jobs() -> Iterator[Any]:
+            for prompts, contexts in work:
+                for job in analysis.jobs(prompts, contexts, missing):
+                    if not isinstance(job, Skip):
+                        yield job
+                        continue
+                    for table in analysis.tables:
+                        key = RowKey(table, job.example_id, job.condition, prompts.method, str(job.target))
+                        if key in missing:
+                            store(Row(key, reason=job.reason), job.detail)
+
+        for row in workers.run(analysis, jobs()):
+            store(row)
+
+
+def _missing_rows(workspace: Workspace, analysis: Analysis) -> set[RowKey]:
+    """The rows that the plan asks for, and that are neither stored nor skipped."""
+    plan = workspace.plan
+    contexts = [context for context in plan.contexts if analysis.applies(context)]
+    skipped = workspace.folder.keys("skipped", ["analysis", *_KEY])
+    missing = set()
+    for table in analysis.tables:
+        columns = [name for name in _KEY if name in schema_of(table).names]
+        stored = workspace.folder.keys(table, columns)
+        for context, stage, target in product(contexts, plan.probed_stages, analysis.targets):
+            key = RowKey.of(table, context, stage.method, target)
+            is_stored = tuple(getattr(key, name) for name in columns) in stored
+            if not is_stored and (analysis_column(table), *key[1:]) not in skipped:
+                missing.add(key)
+    return missing
+
+
+def _store(workspace: Workspace, row: Row, detail: str | None) -> None:
+    key = row.key
+    if row.columns is None:
+        skip = Skip(
+            key.example_id, key.condition, row.reason, key.method, key.target, detail, analysis_column(key.table)
+        )
+        workspace.writer.add("skipped", [skip.row()])
+    else:
+        workspace.writer.add(key.table, [{**key._asdict(), **row.columns}])

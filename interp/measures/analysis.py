@@ -1,0 +1,132 @@
+"""`Analysis`: what the engine needs to know in order to fill some tables."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from interp.conditions.context import Context, Ineligible, Skip
+from interp.model.requests import Request
+from interp.prompts.templates import PromptText
+from interp.prompts.tokens import PromptEncoder
+from interp.settings import Settings
+
+if TYPE_CHECKING:
+    from interp.model.loaded import Model
+
+TOO_LONG = "longer than the model's context window"
+
+
+class RowKey(NamedTuple):
+    table: str
+    example_id: str
+    condition: str
+    method: str
+    target: str
+
+    @classmethod
+    def of(cls, table: str, context: Context, method: str, target: str) -> "RowKey":
+        return cls(table, context.example_id, context.condition, method, target)
+
+
+@dataclass(frozen=True)
+class Row:
+    """The columns of a row beside its key, or else the reason why there is none."""
+
+    key: RowKey
+    columns: Mapping[str, Any] | None = None
+    reason: str = ""
+
+
+class Prompts(Protocol):
+    """The prompts of one method's last stage, with all that earlier stages have written."""
+
+    @property
+    def method(self) -> str: ...
+
+    @property
+    def encoder(self) -> PromptEncoder: ...
+
+    @property
+    def context_window(self) -> int: ...
+
+    def text(self, context: Context) -> PromptText | None:
+        """None if an earlier stage's prompt was too long."""
+
+    def requests(self, context: Context, *, with_mentions: bool = False) -> Iterator[Request | Skip]:
+        """The token ids of the prompt and of every target of the run."""
+
+    def baselines(self, context: Context) -> list[Context]:
+        """The context's baseline, then that one's, and so on."""
+
+
+class Analysis(ABC):
+    """Work on the model's insides. Its jobs are made where the run folder is, and computed where the weights are."""
+
+    title: str  # of its progress bar
+    tables: tuple[str, ...]
+
+    def __init__(self, settings: Settings) -> None:
+        self.targets = settings.target
+
+    def applies(self, context: Context) -> bool:
+        """Whether its tables have a row for this context."""
+        return True
+
+    def require_suitable(self, settings: Settings, contexts: Sequence[Context]) -> None:  # noqa: B027
+        """Refuse a run that it cannot serve, before any model is loaded."""
+
+    @abstractmethod
+    def jobs(self, prompts: Prompts, contexts: Sequence[Context], missing: Set[RowKey]) -> Iterator[Any]:
+        """The jobs that give the missing rows, and a `Skip` for each target that cannot be read."""
+
+    @abstractmethod
+    def start(self, model: "Model") -> Callable[[Any], Iterator[Row]]:
+        """Called once in each worker. Returns the function from a job to its rows."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """The requests that give the rows of one prompt. The first is that prompt's own."""
+
+    keys: list[RowKey]
+    requests: list[Request]
+
+
+class PerPromptAnalysis(Analysis):
+    """An analysis with one table, and one job for each prompt."""
+
+    def jobs(self, prompts: Prompts, contexts: Sequence[Context], missing: Set[RowKey]) -> Iterator[Job | Skip]:
+        for context in contexts:
+            for request in prompts.requests(context):
+                if isinstance(request, Skip):
+                    yield request
+                    continue
+                keys = [RowKey.of(self.tables[0], context, prompts.method, target) for target in request.wanted]
+                keys = [key for key in keys if key in missing]
+                if not keys:
+                    continue
+                wanted = replace(request, wanted=tuple(key.target for key in keys))
+                try:
+                    yield Job(keys, self.requests_for(prompts, context, wanted))
+                except Ineligible as reason:
+                    yield from (
+                        Skip(key.example_id, key.condition, str(reason), key.method, key.target) for key in keys
+                    )
+
+    @abstractmethod
+    def requests_for(self, prompts: Prompts, context: Context, request: Request) -> list[Request]:
+        """What the model must read for this request's rows. Raises `Ineligible` if they cannot be had."""
+
+
+def counterpart(prompts: Prompts, context: Context, request: Request, *, with_mentions: bool = False) -> Request:
+    """The request for the same targets in another context."""
+    for found in prompts.requests(context, with_mentions=with_mentions):
+        if isinstance(found, Request) and found.targets == request.targets:
+            return found
+    raise Ineligible(TOO_LONG)
+
+
+def require_passages_in(request: Request) -> None:
+    if not request.prompt.passage_spans:
+        raise Ineligible("the method's last prompt holds no passages")

@@ -1,0 +1,48 @@
+"""Per-head scores: attention on the passages and on the answer's mentions, and the External Context Score."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from interp.conditions.context import Context
+from interp.errors import InterpError
+from interp.measures.analysis import Job, PerPromptAnalysis, Prompts, Row, counterpart, require_passages_in
+from interp.model.requests import HeadRequest, Request
+from interp.settings import Settings
+
+if TYPE_CHECKING:
+    from interp.model.loaded import Model
+
+
+class Heads(PerPromptAnalysis):
+    title = "Reading heads"
+    tables = ("heads",)
+
+    def applies(self, context: Context) -> bool:
+        return bool(context.passages)
+
+    def require_suitable(self, settings: Settings, contexts: Sequence[Context]) -> None:
+        if not any(map(self.applies, contexts)):
+            raise InterpError(f"{self.title} needs a --condition with passages, such as clean.")
+
+    def requests_for(self, prompts: Prompts, context: Context, request: Request) -> list[Request]:
+        require_passages_in(request)
+        return [counterpart(prompts, context, request, with_mentions=True)]
+
+    def start(self, model: "Model") -> Callable[[Job], Iterator[Row]]:
+        from interp.model.heads import HeadReader
+
+        reader = HeadReader(model)
+
+        def rows(job: Job) -> Iterator[Row]:
+            (request,) = job.requests
+            targets = [request.targets[key.target] for key in job.keys]
+            for key, scores in zip(job.keys, reader.read(HeadRequest(request.prompt, targets)), strict=True):
+                by_token = {
+                    "attention": scores.attention,
+                    "answer_attention": scores.mention_attention,
+                    "ecs": scores.ecs,
+                }
+                means = {name: values.mean(-1).tolist() for name, values in by_token.items() if values is not None}
+                yield Row(key, means)
+
+        return rows

@@ -1,0 +1,134 @@
+"""Probes: one capture of each target, and every measure of it. The built-in measures share the table `probes`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from interp.conditions.context import Context, Ineligible, Skip
+from interp.errors import InterpError
+from interp.measures import attention
+from interp.measures.analysis import Analysis, Prompts, Row, RowKey
+from interp.measures.logprobs import LOGPROBS
+from interp.measures.measure import Measure
+from interp.measures.pks import pks
+from interp.model.requests import Request
+from interp.runs.schemas import AXES, PROBES, SCORES
+from interp.settings import Settings
+
+if TYPE_CHECKING:
+    from interp.model.activations import Capture
+    from interp.model.loaded import Model
+    from interp.model.recording import Recorded
+
+
+@dataclass(frozen=True)
+class ProbeJob:
+    """The prompts of one example under one method. They share whatever they have in common."""
+
+    method: str
+    contexts: list[Context]  # that of each request
+    requests: list[Request]
+    missing: frozenset[RowKey]
+
+
+def own_measures(settings: Settings) -> list[Measure]:
+    """The user's measures. The built-in ones are always computed."""
+    measures = []
+    for given in settings.measure:
+        if not isinstance(given, Measure):
+            raise InterpError(
+                f"--measure takes a measure of your own, as file.py:name or module:name, and not {given!r}. "
+                "PKS, log-probabilities and attention are always stored."
+            )
+        if given.name in (*AXES[PROBES], *SCORES):
+            raise InterpError(f"{given.name} is the name of a built-in measure. Give yours another.")
+        measures.append(given)
+    return measures
+
+
+class Probes(Analysis):
+    title = "Probing"
+
+    def __init__(self, settings: Settings, own_tables: Mapping[str, str]) -> None:
+        """`own_tables` names the table of each of the user's measures."""
+        super().__init__(settings)
+        self._divergence = settings.divergence
+        self._own = {own_tables[measure.name]: measure for measure in own_measures(settings)}
+        self.tables = (PROBES, *self._own)
+
+    def jobs(self, prompts: Prompts, contexts: Sequence[Context], missing: Set[RowKey]) -> Iterator[ProbeJob | Skip]:
+        for _, of_example in groupby(contexts, key=lambda context: context.example_id):
+            job, skips = self.job(prompts, list(of_example), missing)
+            yield from skips
+            yield job
+
+    def job(self, prompts: Prompts, contexts: Sequence[Context], missing: Set[RowKey]) -> tuple[ProbeJob, list[Skip]]:
+        """Finished requests stay in the job, so that a resumed one builds on the same passes and rounds alike."""
+        skips: list[Skip] = []
+        shown: list[Context] = []
+        requests: list[Request] = []
+        owed: set[RowKey] = set()
+        first_of: dict[str | None, int] = {}
+        for context in sorted(contexts, key=lambda context: len(prompts.baselines(context))):
+            for request in prompts.requests(context):
+                if isinstance(request, Skip):
+                    skips.append(request)
+                    continue
+                keys = {RowKey.of(table, context, prompts.method, t) for table in self.tables for t in request.wanted}
+                keys = {key for key in keys if key in missing}
+                wanted = tuple(target for target in request.wanted if any(key.target == target for key in keys))
+                # Never on a third condition, or a row would round by which others were asked for.
+                builds_on = tuple(first_of[name] for name in (context.baseline, context.condition) if name in first_of)
+                first_of.setdefault(context.condition, len(requests))
+                shown.append(context)
+                requests.append(replace(request, wanted=wanted, builds_on=builds_on))
+                owed |= keys
+        return ProbeJob(prompts.method, shown, requests, frozenset(owed)), skips
+
+    def start(self, model: "Model") -> Callable[[ProbeJob], Iterator[Row]]:
+        from interp.measures.evaluation import Evaluator, private_copy
+        from interp.model.capturing import Capturer
+        from interp.model.hardware import memory_guard
+
+        capturer = Capturer(model)
+        measures = (LOGPROBS, pks(self._divergence), attention.ON_PASSAGES, attention.ON_SECTIONS, attention.ENTROPY)
+        built_in = [Evaluator(measure) for measure in measures]
+        own = {table: Evaluator(measure) for table, measure in self._own.items()}
+
+        def rows(job: ProbeJob) -> Iterator[Row]:
+            with memory_guard("computing a measure"):
+                for subject, capture, recorded in capturer.each(job.method, job.contexts, job.requests):
+                    key = RowKey.of(PROBES, subject.context, job.method, subject.target)
+                    if key in job.missing:
+                        values = {evaluate.measure.name: evaluate(capture).tolist() for evaluate in built_in}
+                        yield Row(key, _described(capture, recorded) | values)
+                    captures = {"target": capture}
+                    for table, evaluate in own.items():
+                        if (own_key := key._replace(table=table)) not in job.missing:
+                            continue
+                        positions = evaluate.measure.positions
+                        if positions not in captures:
+                            captures[positions] = capturer.everywhere(subject)
+                        try:
+                            found = evaluate(private_copy(captures[positions]))
+                        except Ineligible as reason:
+                            yield Row(own_key, reason=str(reason))
+                        else:
+                            yield Row(own_key, {"axes": evaluate.axes, "shape": found.shape, "values": found.ravel()})
+
+        return rows
+
+
+def _described(capture: "Capture", recorded: Mapping[str, "Recorded"]) -> dict[str, Any]:
+    """The columns of `probes` that say what was read; and the margin, which takes both answers."""
+    totals = [float(one.logprobs.cpu().numpy().sum(dtype="float64")) for one in recorded.values()]
+    return {
+        "prompt_ids": capture.prompt_ids,
+        "target_ids": capture.target_ids,
+        "target_tokens": capture.target_tokens,
+        "margin": totals[0] - totals[1] if len(totals) == 2 else None,
+        "passage_spans": capture.passage_spans,
+        "sections": list(capture.section_spans),
+        "section_spans": list(capture.section_spans.values()),
+    }

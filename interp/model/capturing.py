@@ -1,0 +1,135 @@
+"""From a model's passes to `Capture`s."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from interp.conditions.context import Context
+from interp.model.activations import Capture
+from interp.model.hardware import memory_guard, require_memory
+from interp.model.lens import Lens
+from interp.model.loaded import Model, require_faithful_lens, require_finite
+from interp.model.network import evaluating
+from interp.model.probe import Prober
+from interp.model.recording import EveryPositionRecorder, Recorded, matrices_of
+from interp.model.requests import Request
+
+_FLOAT32_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a capture is of."""
+
+    context: Context
+    method: str
+    request: Request
+    target: str
+
+
+class Capturer:
+    """Makes the captures of one model. It lives no longer than a run, since the user may change the model after it."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._lens = Lens(model.network, model.family)
+        self._prober = Prober(model)
+        self._all_layers = list(range(model.layer_count))
+
+    def each(
+        self, method: str, contexts: Sequence[Context], job: Sequence[Request]
+    ) -> Iterator[tuple[Subject, Capture, dict[str, Recorded]]]:
+        """A capture of every wanted target of a job, with what was recorded of each target of its request.
+
+        A capture's attention can be read until the next one is asked for.
+        """
+        for index, probed in self._prober.run(job):
+            for target in job[index].wanted:
+                subject = Subject(contexts[index], method, job[index], target)
+                capture = self._capture(subject, probed.recorded[target], partial(probed.attention, target))
+                yield subject, capture, probed.recorded
+
+    def at_target(self, subject: Subject, job: Sequence[Request], layers: Sequence[int], attention: bool) -> Capture:
+        """The one wanted target of a job, from the very passes that a run makes, so that both round alike."""
+        self._require_room(subject, len(subject.request.targets[subject.target]), layers, attention)
+        ((_, probed),) = Prober(self._model, layers if attention else ()).run(job)
+        recorded = probed.recorded[subject.target]
+        capture = self._capture(subject, recorded, _holding(recorded.attention))
+        return _cut_to(capture, layers)
+
+    def everywhere(self, subject: Subject, layers: Sequence[int] = (), attention: bool = True) -> Capture:
+        """Every position of the prompt and the target, from one whole pass."""
+        model = self._model
+        prompt = subject.request.prompt
+        target = subject.request.targets[subject.target]
+        length = len(prompt.ids) + len(target)
+        layers = layers or self._all_layers
+        self._require_room(subject, length, layers, attention)
+        matrices = matrices_of(layers if attention else (), length, length)
+        recorder = EveryPositionRecorder(len(target) + 1, prompt.spans, layers, length, matrices)
+        with memory_guard(f"capturing {length:,} positions"), evaluating(model.network):
+            recorded = recorder.recorded(model.backend.whole_pass(prompt, target, recorder), target)
+            require_faithful_lens(model, recorded, target)
+        require_finite(model, recorder.residuals)
+        capture = self._capture(subject, recorded, _holding(matrices.values if matrices else None))
+        pre_ffn, post_ffn = recorder.residuals.to(capture.pre_ffn)
+        return replace(_cut_to(capture, layers), positions=list(range(length)), pre_ffn=pre_ffn, post_ffn=post_ffn)
+
+    def _capture(self, subject: Subject, recorded: Recorded, read_attention: Callable[[], Tensor] | None) -> Capture:
+        prompt = subject.request.prompt
+        target_ids = list(subject.request.targets[subject.target])
+        first = len(prompt.ids) - 1
+        passages = len(prompt.passage_spans)
+        return Capture(
+            context=subject.context,
+            method=subject.method,
+            target=subject.target,
+            prompt_ids=list(prompt.ids),
+            target_ids=target_ids,
+            passage_spans=list(prompt.passage_spans),
+            section_spans=dict(prompt.section_spans),
+            layers=list(self._all_layers),
+            positions=list(range(first, first + len(target_ids))),
+            pre_ffn=_for_users(recorded.pre_ffn),
+            post_ffn=_for_users(recorded.post_ffn),
+            logprobs=_for_users(recorded.logprobs),
+            mean_passage_attention=_for_users(recorded.span_attention[:, :passages]),
+            mean_section_attention=_for_users(recorded.span_attention[:, passages:]),
+            attention_entropy=_for_users(recorded.attention_entropy),
+            lens=self._lens,
+            tokenizer=self._model.tokenizer,
+            _heads=self._model.head_count,
+            _read_attention=read_attention,
+        )
+
+    def _require_room(self, subject: Subject, positions: int, layers: Sequence[int], attention: bool) -> None:
+        model = self._model
+        keys = subject.request.length
+        matrix = model.head_count * positions * keys if attention else 0
+        residuals = 2 * positions * model.network.get_input_embeddings().embedding_dim
+        # Beside what is kept, one layer at a time has its scores, its probabilities and their logarithms.
+        values = len(layers) * (matrix + residuals) + 3 * matrix
+        require_memory(
+            values * _FLOAT32_BYTES,
+            model.network.device,
+            f"Capturing {positions:,} positions of {len(layers)} layers",
+            "Choose fewer layers=, pass attention=False, keep only the target's positions, or lower top_k",
+        )
+
+
+def _for_users(tensor: Tensor) -> Tensor:
+    """A copy that may be changed in place, and in which sums and norms do not round to 16 bits."""
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32), copy=True)
+
+
+def _holding(attention: Tensor | None) -> Callable[[], Tensor] | None:
+    return None if attention is None else lambda: attention
+
+
+def _cut_to(capture: Capture, layers: Sequence[int]) -> Capture:
+    """Its attention matrices hold these layers alone already."""
+    by_layer = ("pre_ffn", "post_ffn", "mean_passage_attention", "mean_section_attention", "attention_entropy")
+    return replace(capture, layers=list(layers), **{name: getattr(capture, name)[list(layers)] for name in by_layer})

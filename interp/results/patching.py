@@ -1,0 +1,63 @@
+"""The tables that come from activation patching."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from interp.conditions.names import CONTROL
+from interp.metrics import statistics
+from interp.metrics.paired import CHANGE, CORRECTED, ESTIMATE, by_layer
+from interp.metrics.ranking import spearman
+from interp.results.pairs import BASELINE, KEYS, LABELS, groups, matrix, test_for
+
+COMPONENTS = ("ffn", "attention", "residual")
+_RECOVERY = ["recovery", "recovery_low", "recovery_high"]
+_TOP_LAYERS = 5
+
+
+def patching(patches: pd.DataFrame) -> pd.DataFrame:
+    """`mean` is the patched margin, `change` what came back, and `recovery` that as a share of what was lost."""
+    rows = []
+    for label, group in groups(patches, KEYS):
+        edited = group["margin"].to_numpy()[:, None]
+        lost = (group["baseline_margin"] - group["margin"]).to_numpy()
+        if label["condition"] == CONTROL:  # it is meant to lose nothing, and a share of that would be noise
+            lost = np.zeros_like(lost)
+        for component in COMPONENTS:
+            patched = matrix(group[component])
+            layers = by_layer(patched, np.broadcast_to(edited, patched.shape), test_for(label["condition"]))
+            for row, share in zip(layers, _shares(patched - edited, lost), strict=True):
+                recovery = dict(zip(_RECOVERY, (share.mean, share.low, share.high), strict=True))
+                rows.append(label | {"component": component} | row | recovery)
+    columns = [*LABELS, "component", "layer", *ESTIMATE, *CHANGE, *CORRECTED, *_RECOVERY]
+    return pd.DataFrame(rows, columns=columns).rename(columns={"baseline_mean": "unpatched_mean"})
+
+
+def _shares(regained: np.ndarray, lost: np.ndarray) -> list[statistics.Estimate]:
+    """A ratio of sums: an example that lost almost nothing would swamp a mean of ratios."""
+    return statistics.bootstrap(len(lost), lambda drawn: regained[drawn].sum(0) / (lost[drawn].sum() or np.nan))
+
+
+def patch_agreement(patches: pd.DataFrame, paired: pd.DataFrame) -> pd.DataFrame:
+    """Whether the layers whose PKS rises most are those whose patch brings most back."""
+    both = patches.merge(paired[["example_id", *KEYS, "pks", "pks" + BASELINE]])
+    rows = []
+    for label, group in groups(both, KEYS):
+        pks = matrix(group["pks"]) - matrix(group["pks" + BASELINE])
+        for component in ("ffn", "attention"):
+            regained = matrix(group[component]) - group["margin"].to_numpy()[:, None]
+            rows.append(label | {"component": component} | _agreement(pks, regained))
+    return pd.DataFrame(rows, columns=[*LABELS, "component", *ESTIMATE, "pks_layers", "patch_layers", "shared"])
+
+
+def _agreement(pks: np.ndarray, regained: np.ndarray) -> dict[str, Any]:
+    (rho,) = statistics.bootstrap(len(pks), lambda drawn: [spearman(pks[drawn].mean(0), regained[drawn].mean(0))])
+    count = max(1, min(_TOP_LAYERS, pks.shape[1] // 3))
+
+    def top_layers(values: np.ndarray) -> list[int]:
+        return np.argsort(-values.mean(0), kind="stable")[:count].tolist()
+
+    by_pks = top_layers(pks)
+    by_patch = top_layers(regained)
+    return vars(rho) | {"pks_layers": by_pks, "patch_layers": by_patch, "shared": len({*by_pks} & {*by_patch})}

@@ -1,0 +1,177 @@
+"""A run's stored tables as DataFrames, in a fixed order and cut to a selection."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import Any, Self
+
+import pandas as pd
+
+from interp.conditions.names import COUNTERFACTUAL, place_of
+from interp.errors import InterpError
+from interp.interventions import Interventions
+from interp.results.pairs import with_passage_numbers
+from interp.results.stages import Stages
+from interp.runs.folder import RunFolder
+from interp.runs.schemas import MEASURE_TABLE
+
+ROW_KEYS = ("method", "target", "condition", "example_id", "stage", "passage")
+
+
+class StoredRun:
+    """What a run folder holds."""
+
+    def __init__(self, path: Path, selection: Mapping[str, Sequence[str]] | None = None) -> None:
+        """`selection` limits columns such as `example_id` to some values: a folder may hold more than was asked."""
+        self.path = path
+        self.selection = selection or {}
+        self._folder = RunFolder(path)
+        manifest = self._folder.manifest()
+        if manifest is None:
+            raise InterpError(f"{path} is not a run folder: it has no manifest.json. Give the folder that a run wrote.")
+        self.manifest = manifest
+        self._whole: StoredRun | None = None  # held, since a folder without `out` lasts only as long as that does
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r}: {self.model_name} on {self.manifest['data']['name']})"
+
+    @cached_property
+    def contexts(self) -> pd.DataFrame:
+        """The passages of each example in each condition."""
+        return self._read("contexts")
+
+    @cached_property
+    def probes(self) -> pd.DataFrame:
+        """The stored values of each probe, by layer and token."""
+        return self._read("probes")
+
+    @cached_property
+    def responses(self) -> pd.DataFrame:
+        """The output of each stage, with its prompt's ids."""
+        return self._read("responses")
+
+    @cached_property
+    def heads(self) -> pd.DataFrame:
+        """Each head's scores, by layer and head."""
+        return self._read("heads")
+
+    @cached_property
+    def patches(self) -> pd.DataFrame:
+        """The margin with each layer's output patched."""
+        return self._read("patches")
+
+    @cached_property
+    def attributions(self) -> pd.DataFrame:
+        """The target's log-probability without each passage."""
+        return self._read("attributions")
+
+    @cached_property
+    def critiques(self) -> pd.DataFrame:
+        """Each of Self-RAG's answers, with its scores and whether it was chosen."""
+        rows = with_passage_numbers(self._read("critiques"))
+        return rows if "self-rag" in self.selection.get("method", ["self-rag"]) else rows.iloc[:0]
+
+    @cached_property
+    def banks(self) -> pd.DataFrame:
+        """The answer-seen outputs on the seed questions, from which the demonstrations are made."""
+        return self._folder.read("banks").to_pandas()
+
+    @cached_property
+    def skipped(self) -> pd.DataFrame:
+        """What could not be run, and why."""
+        rows = self._read("skipped")
+        tables = rows["analysis"].dropna().unique()
+        replaced = [name for name in tables if MEASURE_TABLE.fullmatch(name) and name not in self._own_tables.values()]
+        return rows[~rows["analysis"].isin(replaced)].reset_index(drop=True)
+
+    @property
+    def model_name(self) -> str:
+        """The last part of the model's id or path."""
+        return PurePath(self.manifest["model"]["id"]).name
+
+    @property
+    def pks_unit(self) -> str:
+        """The unit of PKS, which follows from the run's `divergence`."""
+        return "nats" if self.manifest["settings"]["divergence"] == "jsd" else "ReDeEP's scale"
+
+    @property
+    def interventions(self) -> Interventions:
+        """What was done to the model. It prints as the header shows it."""
+        return Interventions.of(self.manifest["settings"])
+
+    @property
+    def has_edits(self) -> bool:
+        """Whether any of its passages was edited."""
+        return any(map(len, self.contexts["edits"]))
+
+    def only(self, example_ids: Iterable[str]) -> Self:
+        """Cut the run down to some examples.
+
+        Args:
+            example_ids: The ids to keep. Those that the run lacks are passed over.
+
+        Returns:
+            A run on the same folder, whose every table has these examples alone.
+        """
+        kept = set(example_ids).intersection({*self.contexts["example_id"], *self.skipped["example_id"]})
+        cut = type(self)(self.path, {**self.selection, "example_id": sorted(kept)})
+        cut.manifest = self.manifest  # the folder's may have changed since
+        cut._whole = self
+        return cut
+
+    @cached_property
+    def _stages(self) -> Stages:
+        return Stages(self.manifest)
+
+    @property
+    def _own_tables(self) -> dict[str, str]:
+        """The table of each of the user's measures, by its name."""
+        return {name: entry["table"] for name, entry in self.manifest.get("measures", {}).items()}
+
+    @property
+    def _counterfactual(self) -> set[str]:
+        """The conditions whose passages state the substitute."""
+        described = self.manifest.get("conditions", {})
+        return {*COUNTERFACTUAL, *(name for name, entry in described.items() if entry["counterfactual"])}
+
+    @cached_property
+    def _conditions(self) -> list[str]:
+        return sorted({*self.contexts["condition"], *self.skipped["condition"]}, key=place_of)
+
+    def _require_examples(self, ids: Iterable[str]) -> None:
+        if missing := sorted(set(ids).difference(self.contexts["example_id"]), key=str):
+            raise InterpError(f"{self.path} has no example {missing[0]!r}. Its ids are in its `contexts` table.")
+
+    def _read(self, table: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        rows = self._folder.read(table, columns).to_pandas()
+        keys = [key for key in ROW_KEYS if key in rows]
+        if table != "skipped" and rows.duplicated(keys).any():
+            raise InterpError(
+                f"{self.path / table} holds some rows twice, which would count twice. "
+                "Remove the parts that were copied into it."
+            )
+        # Sorted, so that not even the last digit of a sum depends on how often the run was interrupted.
+        return self._selected(rows).sort_values(keys, key=self._order_of, ignore_index=True)
+
+    def _selected(self, rows: pd.DataFrame) -> pd.DataFrame:
+        for column, wanted in self.selection.items():
+            if column not in rows or rows.empty:
+                continue
+            kept = rows[column].isin(wanted) | rows[column].isna()
+            if "stage" in rows and column == "method":
+                kept |= pd.Series(self._stages.serves(rows, wanted), rows.index)
+            if "stage" in rows and column == "condition":
+                kept |= pd.Series(self._stages.serves_every_condition(rows), rows.index)
+            rows = rows[kept]
+        return rows
+
+    def _order_of(self, column: "pd.Series[Any]") -> "pd.Series[Any]":
+        asked = list(self.selection.get("method", self.manifest["settings"]["method"]))
+        places: dict[Any, Callable[[str], Any]] = {
+            "condition": place_of,
+            "method": lambda name: (asked.index(name) if name in asked else len(asked), name),
+        }
+        if column.name not in places:
+            return column
+        names = sorted(column.dropna().unique(), key=places[column.name])
+        return column.map({name: place for place, name in enumerate(names)})

@@ -1,0 +1,97 @@
+"""One run from start to end, for Python, the command line and studies alike."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from interp.engine.compatibility import require_compatible
+from interp.engine.loop import fill
+from interp.engine.manifest import RUNS, default_folder
+from interp.engine.plan import make_plan
+from interp.engine.responses import run_responses
+from interp.engine.workspace import Inputs, Workspace
+from interp.errors import InterpError
+from interp.measures.analysis import TOO_LONG, Analysis
+from interp.measures.heads import Heads
+from interp.measures.probes import Probes
+from interp.model.names import model_id
+from interp.runs.folder import RunFolder
+from interp.settings import Settings
+from interp.views.run import Run
+
+
+def run_experiment(
+    settings: Settings,
+    out: Path | None,
+    inputs: Inputs | None = None,
+    *,
+    responses: bool = False,
+    probes: bool = False,
+    analysis: type[Analysis] | None = None,
+    parent: Path = RUNS,
+    on_start: Callable[[Run], None] | None = None,
+) -> Run:
+    """Do whatever a run folder lacks.
+
+    Args:
+        settings: What to run. A measure of the user's implies `probes`.
+        out: The folder. Without one, it is named from the settings, in `parent`.
+        inputs: Objects that stand in for the settings' names of the data and the model.
+        responses: Whether to generate each method's answers.
+        probes: Whether to probe each prompt.
+        analysis: A further analysis, which is then the run's purpose.
+        parent: Where a folder that is named from the settings goes.
+        on_start: Is shown the run before its work.
+
+    Returns:
+        The rows that were asked for, of a folder that may hold more.
+    """
+    inputs = inputs or Inputs()
+    require_compatible(settings, responses=responses)
+    probes = probes or bool(settings.measure)
+    further: list[Analysis] = [Heads(settings)] if settings.heads else []
+    if analysis:
+        further.append(analysis(settings))
+    plan = make_plan(settings.dataset if inputs.source is None else inputs.source, settings, with_baselines=True)
+    plan.require_work(pairs=probes and not responses)
+    for one in further:
+        one.require_suitable(settings, plan.contexts)
+    path = out or default_folder(plan, model_id(settings.model), parent)
+    looks_inside = probes or bool(further)
+    selection = plan.selection() | ({"target": settings.target} if looks_inside else {})
+    with RunFolder(path).writing() as writer:
+        workspace = Workspace(plan, writer, inputs)
+        with workspace.working(needs_weights=looks_inside):
+            if on_start:
+                on_start(Run(path, selection))
+            if responses:
+                run_responses(workspace)
+            if probes:
+                fill(workspace, Probes(settings, plan.definitions.measure_tables))
+            for one in further:
+                fill(workspace, one)
+    run = Run(path, selection)
+    if _main_table(run, analysis, responses).empty:
+        raise _nothing_ran(run)
+    return run
+
+
+def _main_table(run: Run, analysis: type[Analysis] | None, responses: bool) -> pd.DataFrame:
+    if analysis:
+        return getattr(run, analysis.tables[0])
+    return run.answers() if responses else run.scores()
+
+
+def _nothing_ran(run: Run) -> InterpError:
+    reasons = run.skipped[run.skipped["method"].notna()].fillna({"detail": ""}).to_dict("records")
+    first = next(iter(reasons), {"reason": "it has no answer"})
+    if first["reason"] == TOO_LONG:
+        size = f" ({first['detail']})" if first["detail"] else ""
+        return InterpError(
+            f"Every prompt is {TOO_LONG}{size}, and none is ever cut. "
+            "Lower --top-k or --max-new-tokens, or use a model with a longer window."
+        )
+    return InterpError(
+        f"No question could be scored: {first['reason']}. Add that to the data, or use another --target."
+    )

@@ -1,0 +1,153 @@
+"""`Run`: a run's tables, with its figures and its page."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import plotly.graph_objects as go
+
+from interp.files import write_text
+from interp.results.run import RunTables
+from interp.views.figures import causes, scores
+from interp.views.figures.measures import measure_figure
+from interp.views.measures import MeasureView
+from interp.views.page import rendering
+
+PAGE = "report.html"
+
+
+def open_run(path: str | os.PathLike[str]) -> "Run":
+    """Open a run folder, finished or not. No model is loaded, and no code that made the run is imported or run.
+
+    Args:
+        path: The folder.
+
+    Returns:
+        All that it holds.
+    """
+    return Run(Path(path).expanduser())
+
+
+class Run(RunTables):
+    """A run's tables and figures. Means come with n and a 95% interval, and changes are paired by example.
+
+    Attributes:
+        path: Its folder.
+        manifest: Its settings, hashes and versions.
+    """
+
+    def _repr_html_(self) -> str:
+        return rendering.notebook_summary(self)
+
+    def plot_measure(
+        self, name: str, change: bool | None = None, by: str | None = None, *, axes: str | Sequence[str] | None = None
+    ) -> go.Figure:
+        """Draw a measure's summary: bars if it is one number, bands along one axis, or heat maps over two.
+
+        Args:
+            name: As for `measure`.
+            change: Whether to draw the paired change, or else the mean. By default it is the change, if there is one.
+            by: "answer" or "known", as for `pks`.
+            axes: The axes to draw along. By default these are the first two that `measure_summary` keeps.
+
+        Returns:
+            A Plotly figure.
+        """
+        view = MeasureView.of(self, name, axes)
+        return measure_figure(view, self.measure_summary(name, by, axes=view.axes), change, self.model_name)
+
+    def plot_pks(self, change: bool = True, by: str | None = None) -> go.Figure:
+        """Draw `pks` by layer, with its intervals.
+
+        Args:
+            change: Whether to draw the paired change, or else the mean.
+            by: "answer" or "known", as for `pks`.
+
+        Returns:
+            A Plotly figure.
+        """
+        return scores.pks_figure(self.pks(by), change, self.pks_unit, self.model_name)
+
+    def plot_accuracy(self, strict: bool = True) -> go.Figure:
+        """Draw `accuracy` by method and condition.
+
+        Args:
+            strict: Whether an answer must stand in the response's conclusion, or may stand anywhere in it.
+
+        Returns:
+            A Plotly figure.
+        """
+        return scores.accuracy_figure(self.accuracy(), strict, self.model_name)
+
+    def plot_css(self) -> go.Figure:
+        """Draw each example's CSS, as a violin for each condition.
+
+        Returns:
+            A Plotly figure.
+        """
+        return scores.css_figure(self.scores(), self.model_name)
+
+    def plot_attention(self, view: str = "mass", by: str = "position", change: bool = False) -> go.Figure:
+        """Draw `attention_by_layer` as a heat map for each condition.
+
+        Args:
+            view: "mass", "share" or "per-token".
+            by: "position" or "role".
+            change: Whether to draw the paired change, or else the mean.
+
+        Returns:
+            A Plotly figure.
+        """
+        return scores.attention_figure(self.attention_by_layer(view, by), view, change, self.model_name)
+
+    def plot_control(self) -> go.Figure:
+        """Draw `pks_against_control` by layer.
+
+        Returns:
+            A Plotly figure.
+        """
+        return causes.control_figure(self.pks_against_control(), self.pks_unit, self.model_name)
+
+    def plot_heads(self, by: str = "answer_attention") -> go.Figure:
+        """Draw one score of `rank_heads` as a heat map over layers and heads.
+
+        Args:
+            by: "answer_attention", "attention" or "ecs".
+
+        Returns:
+            A Plotly figure.
+        """
+        return causes.heads_figure(self.rank_heads(by), by, self.model_name)
+
+    def plot_patching(self) -> go.Figure:
+        """Draw `patching` by layer, below the change in PKS of the same examples.
+
+        Returns:
+            A Plotly figure.
+        """
+        pks = self.only(self.patches["example_id"]).pks()
+        return causes.patching_figure(self.patching(), pks, self.pks_unit, self.model_name)
+
+    def plot_attribution(self) -> go.Figure:
+        """Draw `passage_effects`: each passage's attention against the effect of leaving it out.
+
+        Returns:
+            A Plotly figure.
+        """
+        return causes.attribution_figure(self.passage_effects(), self.model_name)
+
+    def write_report(self, path: str | os.PathLike[str] | None = None, *, example: str | Sequence[str] = ()) -> Path:
+        """Write the page, which is one file that needs no network.
+
+        Args:
+            path: The file. By default it is report.html in the run folder.
+            example: Ids that its explorer must show. Of a large run it shows only a selection.
+
+        Returns:
+            The file's path.
+        """
+        examples = [example] if isinstance(example, str) else list(example)
+        self._require_examples(examples)
+        destination = self.path / PAGE if path is None else Path(path).expanduser()
+        write_text(destination, rendering.page(self, examples))
+        return destination
