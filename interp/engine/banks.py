@@ -15,6 +15,8 @@ from interp.runs.identity import another_run
 
 
 class Banks:
+    """The demonstrations of a run. Those that its folder lacks are generated when they are first asked for."""
+
     def __init__(self, workspace: Workspace, completer: Completer) -> None:
         self._completer = completer
         self._templates = workspace.plan.templates
@@ -24,7 +26,7 @@ class Banks:
         self._texts: dict[tuple[str, str], str] = {}
         for row in workspace.folder.read("banks").to_pylist():
             self._remember(row)
-        for row in seeds.borrowed_rows if seeds else ():
+        for row in seeds.earlier_banks if seeds else ():
             if (key := (row["bank"], row["example_id"])) not in self._texts:
                 self._store(row)
             elif self._texts[key] != _usable_text(row):
@@ -82,6 +84,8 @@ class Banks:
 
 
 def _usable_text(row: Mapping[str, Any]) -> str:
-    """A demonstration that was cut off would teach the model to run past the limit, before it has answered."""
+    """A text that was cut off is shortened. Whole, it would teach the model to run past the limit."""
     text = row["text"]
-    return whole_sentences(text[: len(text) * 2 // 3]) if row["finish_reason"] == "length" else text
+    if row["finish_reason"] != "length":
+        return text
+    return whole_sentences(text[: len(text) * 2 // 3])

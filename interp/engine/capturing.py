@@ -25,6 +25,7 @@ from interp.settings import Settings
 if TYPE_CHECKING:
     from interp.model.activations import Capture
 
+_BARE = {"question", "answers", "substitute", "response"}
 _LAYERS = re.compile(r"([0-9]{1,4})(?:-([0-9]{1,4}))?")
 
 
@@ -69,7 +70,9 @@ def _plan(settings: Settings, inputs: Inputs) -> Plan:
             raise InterpError(f"A capture is of one {name}. Call capture once for each.")
     require_compatible(settings, responses=False)
     source = settings.dataset if inputs.source is None else inputs.source
-    return make_plan(source, replace(settings, limit=1), with_baselines=True)
+    # A question without passages has no baseline, and can still be captured closed-book.
+    is_bare = isinstance(source, list) and all(isinstance(row, dict) and row.keys() <= _BARE for row in source)
+    return make_plan(source, replace(settings, limit=1), with_baselines=not is_bare)
 
 
 def _chosen_layers(given: Any, count: int) -> list[int]:

@@ -40,6 +40,7 @@ _TABLES = ("risks.parquet", "sentence_risks.parquet")
 
 
 def run_fit(settings: Settings, out: Path, inputs: Inputs) -> Detection:
+    """Fit a detector and store it in `out`. Returns the out-of-fold risks."""
     with missing_extra("detect", "Fitting a detector"):
         from interp.detection import fitting
 
@@ -79,7 +80,7 @@ def run_fit(settings: Settings, out: Path, inputs: Inputs) -> Detection:
 
 
 def run_score(detector: Detector, settings: Settings, out: Path | None, inputs: Inputs) -> tuple[Detection, Path]:
-    """Also returns the run folder."""
+    """Score responses with a detector. Returns their risks, and the run folder that holds their signals."""
     fitted = detector.manifest["settings"]
     settings = replace(settings, **{name: fitted[name] for name in ("chat_template", "baseline_tokens", "quantize")})
     plan = _plan(settings, inputs, Templates().with_texts(detector.templates), labelled_only=False)
@@ -151,6 +152,7 @@ def _context(example: Example) -> Context:
 
 
 def _require_both_labels(examples: Sequence[Example]) -> int:
+    """Returns the number of folds that the labels allow."""
     labels = [bool(example.label and example.label.hallucinated) for example in examples]
     if (count := fold_count([question_key(example.question) for example in examples], labels)) < 2:
         raise InterpError(
@@ -170,7 +172,7 @@ def _responses(
     examples = {example.id: example for example in plan.sample}
     folder = writer.folder
     by_id: dict[str, Response] = {}
-    for batch in folder.read("signals").to_batches(64):  # as Python's lists, all rows would be large
+    for batch in folder.read("signals").to_batches(64):  # all rows at once would be large as Python lists
         rows = (row for row in batch.to_pylist() if row["example_id"] in examples)
         by_id |= {row["example_id"]: Response.of(examples[row["example_id"]], row) for row in rows}
     skipped = folder.read("skipped", ["example_id", "reason", "detail"]).to_pandas()

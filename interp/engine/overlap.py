@@ -24,7 +24,7 @@ def excluded_questions(settings: Settings) -> set[str]:
 
 
 def trained_on(fitted: Fitted, settings: Settings, sample: Sequence[Example]) -> list[str]:
-    """The ids in the sample that it has seen, if that is allowed."""
+    """Refuse a sample with questions that it was trained on, unless that is allowed. Returns their ids."""
     questions = fitted.questions
     seen = [example.id for example in sample if question_key(example.question) in questions]
     if seen and not settings.allow_trained_questions:
@@ -53,7 +53,7 @@ def suitable_adapter(settings: Settings) -> Adapter | None:
 def adapter_entry(
     adapter: Adapter, settings: Settings, sample: Sequence[Example], templates: Templates
 ) -> dict[str, Any]:
-    """The run manifest's entry, unless the sample holds questions that it may not."""
+    """The run manifest's entry for the adapter. A sample with its training questions is refused here."""
     seen = trained_on(adapter, settings, sample)
     if not (trained := adapter.manifest):
         warn(

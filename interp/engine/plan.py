@@ -63,7 +63,7 @@ class Plan:
         return self.settings.max_new_tokens or usual
 
     def selection(self) -> dict[str, Sequence[str]]:
-        """Its rows, in a folder that may hold more."""
+        """The values that pick this plan's rows out of a folder that may hold more."""
         return {
             "example_id": [example.id for example in self.sample],
             "condition": [condition.name for condition in self.conditions],
@@ -94,7 +94,14 @@ class Plan:
 
 
 def make_plan(source: Any, settings: Settings, *, with_baselines: bool, adapted: bool = False) -> Plan:
-    """`adapted` asks for the prompts of an adapter that is yet to be trained."""
+    """Read the data, draw the sample and build its contexts.
+
+    Args:
+        source: The data set's name or file, or its rows.
+        settings: What to run.
+        with_baselines: Whether to add the conditions that the asked ones are paired with.
+        adapted: Whether the prompts are for an adapter that is yet to be trained.
+    """
     definitions = Definitions(settings)
     stages = [last_stage(method) for method in settings.method]
     adapter = suitable_adapter(settings)

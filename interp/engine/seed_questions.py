@@ -23,18 +23,21 @@ _CANDIDATES = 200
 class SeedQuestions:
     source: str
     questions: list[AnsweredQuestion]
-    borrowed_rows: list[dict[str, Any]] = field(default_factory=list)  # of another run's `banks`
+    earlier_banks: list[dict[str, Any]] = field(default_factory=list)  # the rows of the run that --banks names
 
     def holds(self, example: Example) -> bool:
         return any(words(seed.question) == words(example.question) for seed in self.questions)
 
     def describe(self) -> dict[str, Any]:
         """The manifest's entry."""
-        content = [[s.question, s.answer, [(p.title, p.text) for p in s.passages]] for s in self.questions]
+        content = [
+            [seed.question, seed.answer, [(passage.title, passage.text) for passage in seed.passages]]
+            for seed in self.questions
+        ]
         return {
             "source": self.source,
             "ids": [seed.id for seed in self.questions],
-            "sha256": digest([content, bool(self.borrowed_rows)]),
+            "sha256": digest([content, bool(self.earlier_banks)]),
         }
 
 
@@ -42,10 +45,10 @@ def choose_seeds(dataset: Dataset, settings: Settings) -> SeedQuestions:
     if settings.banks:
         if settings.seed_dataset:
             raise InterpError("--banks brings its own seed questions. Leave out --seed-dataset.")
-        return _borrowed(Path(settings.banks).expanduser())
+        return _of_an_earlier_run(Path(settings.banks).expanduser())
     if not settings.seed_dataset:
         own = _pick(dataset, settings, dataset, apart=False)
-        if len(own) == DEMONSTRATIONS < len(dataset.examples):
+        if len(own) == DEMONSTRATIONS and len(dataset.examples) > DEMONSTRATIONS:
             return SeedQuestions("held out", own)
         warn("There are too few questions to hold any out, so the demonstrations come from demo.", DataWarning)
     name = settings.seed_dataset or "demo"
@@ -61,7 +64,10 @@ def choose_seeds(dataset: Dataset, settings: Settings) -> SeedQuestions:
 
 
 def _pick(source: Dataset, settings: Settings, evaluated: Dataset, *, apart: bool) -> list[AnsweredQuestion]:
-    """From the end of the seeded order, which a sample reaches last."""
+    """Pick questions whose passages hold their answer, from the end of the seeded order, which a sample reaches last.
+
+    `apart` says that the source is another data set than the evaluated one.
+    """
     asked = {words(example.question) for example in evaluated.examples} if apart else set()
     answers = Counter(answer for example in evaluated.examples for answer in set(map(words, example.answers)))
     candidates = islice(
@@ -80,7 +86,7 @@ def _pick(source: Dataset, settings: Settings, evaluated: Dataset, *, apart: boo
     return list(seeds.values())
 
 
-def _borrowed(path: Path) -> SeedQuestions:
+def _of_an_earlier_run(path: Path) -> SeedQuestions:
     folder = RunFolder(path)
     manifest = folder.manifest()
     rows = folder.read("banks").to_pylist() if manifest else []

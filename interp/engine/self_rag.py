@@ -28,8 +28,8 @@ def reflect(
     stored = workspace.folder.keys("critiques", ["example_id", "condition"])
     with progress.task(stage.method, len(contexts)) as advance:
         for first in range(0, len(contexts), size):
-            some = contexts[first : first + size]
-            for index, rows in enumerate(reflector.critiques(some), first):
+            batch = contexts[first : first + size]
+            for index, rows in enumerate(reflector.critiques(batch), first):
                 if isinstance(rows, str):
                     yield index, rows
                     continue
@@ -37,7 +37,7 @@ def reflect(
                     workspace.writer.hold("critiques", rows)
                 yield index, next(row for row in rows if row["chosen"])
             workspace.writer.flush()
-            advance(len(some))
+            advance(len(batch))
 
 
 class _Reflector:
@@ -55,37 +55,44 @@ class _Reflector:
         self._encoder = PromptEncoder(self._tokenizer, chat_template=False)
 
     def critiques(self, contexts: Sequence[Context]) -> Iterator[list[dict[str, Any]] | str]:
-        asking = self._asking([context.question for context in contexts])
-        offered = [self._offered(context, asking.get(context.question)) for context in contexts]
+        """For each context, its rows of `critiques`, or why one of its prompts is too long."""
+        retrieval = self._retrieval_probabilities([context.question for context in contexts])
+        shown = [self._passages_read(context, retrieval.get(context.question)) for context in contexts]
         # A passage that no edit has touched is answered once for all conditions.
-        pairs = [(c.question, passage) for c, some in zip(contexts, offered, strict=True) for passage in some.values()]
-        unique = list(dict.fromkeys(pairs))
-        texts = [self_rag.answer_prompt(*pair) for pair in unique]
-        outputs = dict(zip(unique, self._complete(texts, self._decoding), strict=True))
-        for context, some in zip(contexts, offered, strict=True):
-            answers = {place: outputs[context.question, passage] for place, passage in some.items()}
+        pairs = dict.fromkeys(
+            (context.question, passage)
+            for context, passages in zip(contexts, shown, strict=True)
+            for passage in passages.values()
+        )
+        texts = [self_rag.answer_prompt(question, passage) for question, passage in pairs]
+        outputs = dict(zip(pairs, self._complete(texts, self._decoding), strict=True))
+        for context, passages in zip(contexts, shown, strict=True):
+            answers = {place: outputs[context.question, passage] for place, passage in passages.items()}
             too_long = next((answer for answer in answers.values() if isinstance(answer, str)), None)
-            yield too_long or self._rows(context, asking.get(context.question), answers)
+            yield too_long or self._rows(context, retrieval.get(context.question), answers)
 
-    def _asking(self, questions: list[str]) -> dict[str, float]:
-        """p([Retrieval]) against p([No Retrieval]), where that decides."""
+    def _retrieval_probabilities(self, questions: list[str]) -> dict[str, float]:
+        """p([Retrieval]) against p([No Retrieval]) for each question. It is empty unless that decides."""
         if self._workspace.settings.retrieve != "adaptive":
             return {}
         unique = list(dict.fromkeys(questions))
-        outputs = self._complete(list(map(self_rag.decision_prompt, unique)), replace(self._decoding, max_new_tokens=1))
+        prompts = [self_rag.decision_prompt(question) for question in unique]
+        outputs = self._complete(prompts, replace(self._decoding, max_new_tokens=1))
         return {
             question: self._steps(output)[0].worth(self_rag.RETRIEVAL)
             for question, output in zip(unique, outputs, strict=True)
             if not isinstance(output, str)
         }
 
-    def _offered(self, context: Context, asking: float | None) -> dict[int | None, Passage | None]:
+    def _passages_read(self, context: Context, retrieval: float | None) -> dict[int | None, Passage | None]:
+        """The passages by their index. Without retrieval there is one answer, to no passage."""
         settings = self._workspace.settings
-        if context.passages and (settings.retrieve == "always" or (asking or 0) > settings.retrieve_threshold):
+        retrieves = settings.retrieve == "always" or (retrieval or 0) > settings.retrieve_threshold
+        if context.passages and retrieves:
             return {place: replace(passage, role="") for place, passage in enumerate(context.passages)}
         return {None: None}
 
-    def _rows(self, context: Context, asking: float | None, answers: dict[int | None, Any]) -> list[dict[str, Any]]:
+    def _rows(self, context: Context, retrieval: float | None, answers: dict[int | None, Any]) -> list[dict[str, Any]]:
         rows = [
             {
                 "example_id": context.example_id,
@@ -94,7 +101,7 @@ class _Reflector:
                 "prompt_ids": answer["prompt_ids"],
                 "text": self._text(answer["ids"]),
                 "finish_reason": answer["finish_reason"],
-                "retrieval": asking,
+                "retrieval": retrieval,
                 **({} if place is None else self_rag.critique(self._steps(answer))),
             }
             for place, answer in answers.items()
@@ -115,5 +122,5 @@ class _Reflector:
         ]
 
     def _text(self, ids: Sequence[int]) -> str:
-        spoken = [id_ for id_ in ids if id_ not in self._decoding.end_ids]
-        return self._tokenizer.decode(spoken, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
+        written = [id_ for id_ in ids if id_ not in self._decoding.end_ids]
+        return self._tokenizer.decode(written, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()

@@ -49,7 +49,7 @@ def run_training(
     *,
     on_start: OnStart | None = None,
 ) -> Adapter | None:
-    """None with --prepare-only, and in all but the first of several processes."""
+    """Train an adapter in `out`. Returns None with --prepare-only, and in all but the first of several processes."""
     with missing_extra("train", "Training"):
         from interp.training.lora import Lora
         from interp.training.processes import ProcessGroup
@@ -57,7 +57,7 @@ def run_training(
 
     inputs = inputs or Inputs()
     with closing(ProcessGroup(settings)) as processes, keeping_random_state():
-        if not processes.leads:
+        if not processes.is_main:
             with progress.showing(False):
                 _follow(processes, out, inputs)
             return None
@@ -88,7 +88,7 @@ def run_training(
 def _prepare(
     workspace: Workspace, held_out: set[str], processes: "ProcessGroup", on_start: OnStart | None
 ) -> tuple[Manifest, list[dict[str, Any]], "Model | None"]:
-    """The manifest and the examples, both stored; and the model, if this process has loaded it."""
+    """Store the manifest and the examples. Returns both, and the model if this process has loaded it."""
     from interp.training import checkpoints
 
     plan = workspace.plan
@@ -171,7 +171,7 @@ def _follow(processes: "ProcessGroup", out: Path, inputs: Inputs) -> None:
 
 
 def _train(lora: "Lora", rows: list[dict[str, Any]], out: Path) -> dict[str, Any]:
-    """The manifest's `result`."""
+    """Train and save the adapter. Returns the manifest's `result`."""
     losses = lora.fit([row for row in rows if row["split"] == "train"])
     lora.save()
     result: dict[str, Any] = {"weights_sha256": file_digest(out / WEIGHTS), "held_out_loss": None, "losses": losses}

@@ -20,16 +20,20 @@ _MOST_HELD_OUT = 200
 
 
 def plan_training(source: Any, settings: Settings) -> tuple[Plan, set[str]]:
-    """The plan, and the ids of its held-out questions: those after the sample, or its last where the data ends."""
+    """Plan the examples, and return the plan with the ids of the held-out questions.
+
+    Those follow the sample in the seeded order. Where the data ends first, they are the sample's last.
+    """
     if len(settings.method) > 1 or settings.method_names[0] not in TRAINABLE:
         raise InterpError(f"An adapter is trained for one method. Give --method one of: {', '.join(TRAINABLE)}.")
 
     def held_out(questions: int) -> int:
         return min(questions // 10, _MOST_HELD_OUT) if settings.held_out is None else settings.held_out
 
-    limit = settings.limit and settings.limit + held_out(settings.limit)
+    limit = None if settings.limit is None else settings.limit + held_out(settings.limit)
     plan = make_plan(source, replace(settings, limit=limit), with_baselines=False, adapted=True)
-    kept = len(plan.sample) - held_out(min(len(plan.sample), settings.limit or len(plan.sample)))
+    asked = min(len(plan.sample), settings.limit or len(plan.sample))
+    kept = len(plan.sample) - held_out(asked)
     if kept < 1:
         raise InterpError(f"--held-out {settings.held_out} leaves none of {len(plan.sample):,} questions. Lower it.")
     trained = {question_key(example.question) for example in plan.sample[:kept]}
@@ -42,21 +46,21 @@ def training_examples(workspace: Workspace, held_out: Collection[str]) -> list[d
     """The rows of examples.parquet, after generating whatever the run lacks for them."""
     (stage,) = workspace.plan.stages
     responses = Responses(workspace)
-    teacher = last_stage(stage.method).answer_seen()
+    answer_seen = last_stage(stage.method).answer_seen()
     contexts = [context for context in workspace.plan.contexts if context.gold]
-    if teacher:
-        responses.complete(teacher, contexts)
+    if answer_seen:
+        responses.complete(answer_seen, contexts)
     skipped = workspace.folder.keys("skipped", ["example_id", "condition", "method"])
     rows = []
-    for context, ids in zip(contexts, _encoded(workspace, responses, stage, teacher, contexts), strict=True):
+    for context, ids in zip(contexts, _encoded(workspace, responses, stage, answer_seen, contexts), strict=True):
         key = {"example_id": context.example_id, "condition": context.condition}
         if ids:
             split = "held-out" if context.example_id in held_out else "train"
-            rows.append(key | {"split": split, "prompt_ids": ids[0], "completion_ids": ids[1]})
-        elif (*key.values(), stage.method) not in skipped:
-            workspace.writer.hold(
-                "skipped", [Skip(context.example_id, context.condition, TOO_LONG, stage.method).row()]
-            )
+            prompt_ids, completion_ids = ids
+            rows.append(key | {"split": split, "prompt_ids": prompt_ids, "completion_ids": completion_ids})
+        elif (context.example_id, context.condition, stage.method) not in skipped:
+            skip = Skip(context.example_id, context.condition, TOO_LONG, stage.method)
+            workspace.writer.hold("skipped", [skip.row()])
     workspace.writer.flush()
     if not any(row["split"] == "train" for row in rows):
         raise InterpError(
@@ -67,30 +71,34 @@ def training_examples(workspace: Workspace, held_out: Collection[str]) -> list[d
 
 
 def _encoded(
-    workspace: Workspace, responses: Responses, stage: BoundStage, teacher: BoundStage | None, contexts: list[Context]
+    workspace: Workspace,
+    responses: Responses,
+    stage: BoundStage,
+    answer_seen: BoundStage | None,
+    contexts: list[Context],
 ) -> Iterator[tuple[list[int], list[int]] | None]:
     """Each context's prompt and completion, or None if they do not fit."""
     encoder = workspace.encoder
     metadata = workspace.metadata
-    end = (encoder.end_of_turn or [metadata.tokenizer.eos_token_id or min(metadata.end_ids)])[:1]
+    end = encoder.end_of_turn[0] if encoder.end_of_turn else metadata.tokenizer.eos_token_id or min(metadata.end_ids)
     for context in contexts:
         prompt = responses.prompt(stage, context)
         completion = context.gold
-        if teacher:
-            completion = _rationale(responses, teacher, context, workspace.plan.templates["answer-cue"])
+        if answer_seen:
+            completion = _rationale(responses, answer_seen, context, workspace.plan.templates["answer-cue"])
         if prompt is None or completion is None:
             yield None
             continue
         prompt_ids = list(encoder.encode(prompt, locate=False).ids)
-        completion_ids = [*encoder.continuation(prompt.reply.rpartition("\n")[2], completion), *end]
+        completion_ids = [*encoder.continuation(prompt.reply.rpartition("\n")[2], completion), end]
         fits = len(prompt_ids) + len(completion_ids) <= metadata.context_window
         yield (prompt_ids, completion_ids) if fits else None
 
 
-def _rationale(responses: Responses, teacher: BoundStage, context: Context, cue: str) -> str | None:
-    """It closes with the gold answer, whichever the model itself closed with."""
-    if (text := responses.text(teacher, context)) is None:
+def _rationale(responses: Responses, answer_seen: BoundStage, context: Context, cue: str) -> str | None:
+    """The answer-seen rationale, ending in the gold answer whichever answer the model gave."""
+    if (text := responses.text(answer_seen, context)) is None:
         return None
-    return (
-        f"{reasoning(whole_sentences(text) if responses.was_cut_off(teacher, context) else text)}\n{cue} {context.gold}"
-    )
+    if responses.was_cut_off(answer_seen, context):
+        text = whole_sentences(text)
+    return f"{reasoning(text)}\n{cue} {context.gold}"

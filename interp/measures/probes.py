@@ -113,7 +113,7 @@ class Probes(Analysis):
                         try:
                             found = evaluate(private_copy(captures[positions]))
                         except Ineligible as reason:
-                            yield Row(own_key, reason=str(reason))
+                            yield Row(own_key, reason=f"measure {evaluate.measure.name}: {reason}")
                         else:
                             yield Row(own_key, {"axes": evaluate.axes, "shape": found.shape, "values": found.ravel()})
 

@@ -93,12 +93,12 @@ class Capturer:
             section_spans=dict(prompt.section_spans),
             layers=list(self._all_layers),
             positions=list(range(first, first + len(target_ids))),
-            pre_ffn=_for_users(recorded.pre_ffn),
-            post_ffn=_for_users(recorded.post_ffn),
-            logprobs=_for_users(recorded.logprobs),
-            mean_passage_attention=_for_users(recorded.span_attention[:, :passages]),
-            mean_section_attention=_for_users(recorded.span_attention[:, passages:]),
-            attention_entropy=_for_users(recorded.attention_entropy),
+            pre_ffn=_widened(recorded.pre_ffn),
+            post_ffn=_widened(recorded.post_ffn),
+            logprobs=recorded.logprobs.clone(),
+            mean_passage_attention=recorded.span_attention[:, :passages],
+            mean_section_attention=recorded.span_attention[:, passages:],
+            attention_entropy=recorded.attention_entropy,
             lens=self._lens,
             tokenizer=self._model.tokenizer,
             _heads=self._model.head_count,
@@ -109,7 +109,7 @@ class Capturer:
         model = self._model
         keys = subject.request.length
         matrix = model.head_count * positions * keys if attention else 0
-        residuals = 2 * positions * model.network.get_input_embeddings().embedding_dim
+        residuals = 2 * positions * model.config.get_text_config().hidden_size
         # Beside what is kept, one layer at a time has its scores, its probabilities and their logarithms.
         values = len(layers) * (matrix + residuals) + 3 * matrix
         require_memory(
@@ -120,9 +120,9 @@ class Capturer:
         )
 
 
-def _for_users(tensor: Tensor) -> Tensor:
-    """A copy that may be changed in place, and in which sums and norms do not round to 16 bits."""
-    return tensor.to(torch.promote_types(tensor.dtype, torch.float32), copy=True)
+def _widened(tensor: Tensor) -> Tensor:
+    """So that users' sums and norms do not round to 16 bits."""
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
 def _holding(attention: Tensor | None) -> Callable[[], Tensor] | None:
@@ -130,6 +130,6 @@ def _holding(attention: Tensor | None) -> Callable[[], Tensor] | None:
 
 
 def _cut_to(capture: Capture, layers: Sequence[int]) -> Capture:
-    """Its attention matrices hold these layers alone already."""
+    """Its attention has these layers alone already. The rest is copied to tensors that users may change."""
     by_layer = ("pre_ffn", "post_ffn", "mean_passage_attention", "mean_section_attention", "attention_entropy")
     return replace(capture, layers=list(layers), **{name: getattr(capture, name)[list(layers)] for name in by_layer})

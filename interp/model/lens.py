@@ -54,7 +54,7 @@ class Lens:
         self._head = network.get_output_embeddings()
         self._cap = family.logit_cap and getattr(config, family.logit_cap)
         self._as_the_model = {"device": network.device, "dtype": network.dtype}
-        self._width: int = network.get_input_embeddings().embedding_dim
+        self._width: int = config.hidden_size
         self._buffers = torch.empty(2, 0, 0)
 
     def __call__(self, states: Float[Tensor, "... d_model"]) -> Float[Tensor, "... vocabulary"]:

@@ -109,9 +109,16 @@ def _require_shape(value: Any, shape: Any, where: str) -> None:
     for item in value if isinstance(shape, list) else ():
         _require_shape(item, shape[0], where)
     for key, inner in shape.items() if isinstance(shape, dict) else ():
-        names = value if key == "*" else value.keys() & {key[:-1]} if key.endswith("?") else [key]
-        for name in names:
+        for name in _names_matching(key, value):
             _require_shape(value.get(name, ...), inner, f"{where}.{name}")
+
+
+def _names_matching(key: str, value: dict[str, Any]) -> list[str]:
+    if key == "*":
+        return list(value)
+    if key.endswith("?"):
+        return [name for name in value if name == key[:-1]]
+    return [key]
 
 
 def write_manifest(folder: Path, kind: str, manifest: Manifest) -> None:

@@ -25,7 +25,7 @@ class MarkingWhole(TrainerCallback):  # type: ignore[misc]
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._processes.wait()
-        if not self._processes.leads:
+        if not self._processes.is_main:
             return
         newest = Path(args.output_dir, f"checkpoint-{state.global_step}")
         sync(newest)

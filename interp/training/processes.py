@@ -20,7 +20,7 @@ class ProcessGroup:
         if device.index:
             raise InterpError(f"Training starts at cuda:0. Set CUDA_VISIBLE_DEVICES={device.index}, not --device.")
         self.size = 1
-        self.leads = True
+        self.is_main = True
         self.settings = settings
         self._state = None
         if int(os.environ.get("WORLD_SIZE", "1")) > 1:
@@ -31,7 +31,7 @@ class ProcessGroup:
                 )
             self._state = PartialState(cpu=device.type == "cpu", timeout=PATIENCE)
             self.size = self._state.num_processes
-            self.leads = self._state.is_main_process
+            self.is_main = self._state.is_main_process
             self.settings = replace(settings, device="cpu" if device.type == "cpu" else str(self._state.device))
 
     def wait(self) -> None:

@@ -4,17 +4,16 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-import plotly.graph_objects as go
+from typing import TYPE_CHECKING
 
 from interp.errors import InterpError
 from interp.files import write_text
 from interp.results.comparison import ComparisonTables, labels_of
-from interp.views.figures import causes, scores
-from interp.views.figures.measures import measure_figure
 from interp.views.measures import MeasureView
-from interp.views.page import rendering
 from interp.views.run import Run, open_run
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
 
 RunOrFolder = Run | str | os.PathLike[str]
 
@@ -51,9 +50,11 @@ class Comparison(ComparisonTables[Run]):
     """
 
     def _repr_html_(self) -> str:
+        from interp.views.page import rendering
+
         return rendering.comparison_summary(self)
 
-    def plot_dial(self, strict: bool = True) -> go.Figure:
+    def plot_dial(self, strict: bool = True) -> "go.Figure":
         """Draw `dial`: accuracy and the follow rate against the factor.
 
         Args:
@@ -62,11 +63,13 @@ class Comparison(ComparisonTables[Run]):
         Returns:
             A Plotly figure.
         """
+        from interp.views.figures import causes
+
         longest = max((str(run.interventions) for run in self.runs.values()), key=len)
         scaled = re.sub(r"=[^,;]+", "", longest)
         return causes.dial_figure(self.dial(), strict, scaled, self.model_name)
 
-    def plot_accuracy(self, strict: bool = True) -> go.Figure:
+    def plot_accuracy(self, strict: bool = True) -> "go.Figure":
         """Draw `accuracy` by run, method and condition.
 
         Args:
@@ -75,9 +78,11 @@ class Comparison(ComparisonTables[Run]):
         Returns:
             A Plotly figure.
         """
+        from interp.views.figures import scores
+
         return scores.accuracy_figure(self.accuracy(), strict, self.model_name)
 
-    def plot_pks(self, change: bool = True) -> go.Figure:
+    def plot_pks(self, change: bool = True) -> "go.Figure":
         """Draw each run's `pks` by layer.
 
         Args:
@@ -86,11 +91,13 @@ class Comparison(ComparisonTables[Run]):
         Returns:
             A Plotly figure.
         """
+        from interp.views.figures import scores
+
         return scores.pks_figure(self.pks(), change, self._first.pks_unit, self.model_name)
 
     def plot_measure(
         self, name: str, change: bool | None = None, *, axes: str | Sequence[str] | None = None
-    ) -> go.Figure:
+    ) -> "go.Figure":
         """Draw each run's summary of a measure, as `Run.plot_measure` does.
 
         Args:
@@ -101,6 +108,8 @@ class Comparison(ComparisonTables[Run]):
         Returns:
             A Plotly figure.
         """
+        from interp.views.figures.measures import measure_figure
+
         view = MeasureView.of(self._first, name, axes)
         return measure_figure(view, self.measure_summary(name, axes=view.axes), change, self.model_name)
 
@@ -113,6 +122,8 @@ class Comparison(ComparisonTables[Run]):
         Returns:
             The file's path.
         """
+        from interp.views.page import rendering
+
         *_, last = self.runs.values()
         destination = last.path / "comparison.html" if path is None else Path(path).expanduser()
         write_text(destination, rendering.comparison_page(self))

@@ -1,17 +1,16 @@
-"""`Run`: a run's tables, with its figures and its page."""
+"""`Run`: a run's tables, with its figures and its page. Plotly is imported only when something is drawn."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
-
-import plotly.graph_objects as go
+from typing import TYPE_CHECKING
 
 from interp.files import write_text
 from interp.results.run import RunTables
-from interp.views.figures import causes, scores
-from interp.views.figures.measures import measure_figure
 from interp.views.measures import MeasureView
-from interp.views.page import rendering
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
 
 PAGE = "report.html"
 
@@ -37,11 +36,13 @@ class Run(RunTables):
     """
 
     def _repr_html_(self) -> str:
+        from interp.views.page import rendering
+
         return rendering.notebook_summary(self)
 
     def plot_measure(
         self, name: str, change: bool | None = None, by: str | None = None, *, axes: str | Sequence[str] | None = None
-    ) -> go.Figure:
+    ) -> "go.Figure":
         """Draw a measure's summary: bars if it is one number, bands along one axis, or heat maps over two.
 
         Args:
@@ -53,10 +54,12 @@ class Run(RunTables):
         Returns:
             A Plotly figure.
         """
+        from interp.views.figures.measures import measure_figure
+
         view = MeasureView.of(self, name, axes)
         return measure_figure(view, self.measure_summary(name, by, axes=view.axes), change, self.model_name)
 
-    def plot_pks(self, change: bool = True, by: str | None = None) -> go.Figure:
+    def plot_pks(self, change: bool = True, by: str | None = None) -> "go.Figure":
         """Draw `pks` by layer, with its intervals.
 
         Args:
@@ -66,9 +69,11 @@ class Run(RunTables):
         Returns:
             A Plotly figure.
         """
+        from interp.views.figures import scores
+
         return scores.pks_figure(self.pks(by), change, self.pks_unit, self.model_name)
 
-    def plot_accuracy(self, strict: bool = True) -> go.Figure:
+    def plot_accuracy(self, strict: bool = True) -> "go.Figure":
         """Draw `accuracy` by method and condition.
 
         Args:
@@ -77,17 +82,21 @@ class Run(RunTables):
         Returns:
             A Plotly figure.
         """
+        from interp.views.figures import scores
+
         return scores.accuracy_figure(self.accuracy(), strict, self.model_name)
 
-    def plot_css(self) -> go.Figure:
+    def plot_css(self) -> "go.Figure":
         """Draw each example's CSS, as a violin for each condition.
 
         Returns:
             A Plotly figure.
         """
+        from interp.views.figures import scores
+
         return scores.css_figure(self.scores(), self.model_name)
 
-    def plot_attention(self, view: str = "mass", by: str = "position", change: bool = False) -> go.Figure:
+    def plot_attention(self, view: str = "mass", by: str = "position", change: bool = False) -> "go.Figure":
         """Draw `attention_by_layer` as a heat map for each condition.
 
         Args:
@@ -98,17 +107,21 @@ class Run(RunTables):
         Returns:
             A Plotly figure.
         """
+        from interp.views.figures import scores
+
         return scores.attention_figure(self.attention_by_layer(view, by), view, change, self.model_name)
 
-    def plot_control(self) -> go.Figure:
+    def plot_control(self) -> "go.Figure":
         """Draw `pks_against_control` by layer.
 
         Returns:
             A Plotly figure.
         """
+        from interp.views.figures import causes
+
         return causes.control_figure(self.pks_against_control(), self.pks_unit, self.model_name)
 
-    def plot_heads(self, by: str = "answer_attention") -> go.Figure:
+    def plot_heads(self, by: str = "answer_attention") -> "go.Figure":
         """Draw one score of `rank_heads` as a heat map over layers and heads.
 
         Args:
@@ -117,23 +130,29 @@ class Run(RunTables):
         Returns:
             A Plotly figure.
         """
+        from interp.views.figures import causes
+
         return causes.heads_figure(self.rank_heads(by), by, self.model_name)
 
-    def plot_patching(self) -> go.Figure:
+    def plot_patching(self) -> "go.Figure":
         """Draw `patching` by layer, below the change in PKS of the same examples.
 
         Returns:
             A Plotly figure.
         """
+        from interp.views.figures import causes
+
         pks = self.only(self.patches["example_id"]).pks()
         return causes.patching_figure(self.patching(), pks, self.pks_unit, self.model_name)
 
-    def plot_attribution(self) -> go.Figure:
+    def plot_attribution(self) -> "go.Figure":
         """Draw `passage_effects`: each passage's attention against the effect of leaving it out.
 
         Returns:
             A Plotly figure.
         """
+        from interp.views.figures import causes
+
         return causes.attribution_figure(self.passage_effects(), self.model_name)
 
     def write_report(self, path: str | os.PathLike[str] | None = None, *, example: str | Sequence[str] = ()) -> Path:
@@ -146,6 +165,8 @@ class Run(RunTables):
         Returns:
             The file's path.
         """
+        from interp.views.page import rendering
+
         examples = [example] if isinstance(example, str) else list(example)
         self._require_examples(examples)
         destination = self.path / PAGE if path is None else Path(path).expanduser()

@@ -4,12 +4,13 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from interp.results.study import StudyTables
 from interp.views.run import Run
-from interp.views.studies.choice import exhibits_of
-from interp.views.studies.exhibit import Exhibit
-from interp.views.study_files import checked_formats, write_exhibits
+
+if TYPE_CHECKING:
+    from interp.views.studies.exhibit import Exhibit
 
 FIGURES = "figures"
 
@@ -31,7 +32,7 @@ class Study(StudyTables[Run]):
 
     _run_class = Run
 
-    def exhibits(self) -> dict[str, Exhibit]:
+    def exhibits(self) -> dict[str, "Exhibit"]:
         """Give the study's summaries.
 
         Returns:
@@ -51,6 +52,8 @@ class Study(StudyTables[Run]):
         Returns:
             The path of their index.
         """
+        from interp.views.study_files import checked_formats, write_exhibits
+
         place = self.path / FIGURES if folder is None else Path(folder).expanduser()
         title = self.manifest["title"]
         if missing := self.manifest["planned"] - len(self.manifest["cells"]):
@@ -62,5 +65,7 @@ class Study(StudyTables[Run]):
         return write_exhibits(place, title, list(self._exhibits.values()), checked_formats(formats), pages)
 
     @cached_property
-    def _exhibits(self) -> dict[str, Exhibit]:
+    def _exhibits(self) -> dict[str, "Exhibit"]:
+        from interp.views.studies.choice import exhibits_of
+
         return {exhibit.name: exhibit for exhibit in exhibits_of(self)}

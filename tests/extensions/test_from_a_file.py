@@ -64,6 +64,8 @@ def test_a_fresh_process_without_the_file_opens_the_run_and_draws_it(own, cli, m
 import json, sys
 import interp
 run = interp.open_run({str(tmp_path / "run")!r})
+run.measure_summary("ffn_size")
+assert "plotly" not in sys.modules
 (line,) = [trace for trace in run.plot_measure("ffn_size").data if trace.name]
 run.write_report()
 assert not {{"torch", "helpers"}} & set(sys.modules)

@@ -182,7 +182,7 @@ def test_examples_can_be_left_out(model):
         "partly", lambda c: np.nan if (c.context.example_id, c.context.condition) == (first, "clean") else 1
     )
     run = probed(model, Measure("edits", of_edits), partly, limit=3, condition="counter-all")
-    assert run.skipped["reason"].tolist() == ["nothing is edited"] * 3
+    assert run.skipped["reason"].tolist() == ["measure edits: nothing is edited"] * 3
     assert not run.unfinished()
     (row,) = run.measure_summary("edits").to_dict("records")
     assert (row["n"], row["mean"]) == (3, run.contexts.query("condition != 'clean'")["edits"].map(len).mean())

@@ -172,6 +172,14 @@ def test_it_says_beforehand_that_whole_matrices_would_not_fit(model, monkeypatch
         capture.lens(capture.post_ffn.expand(20, -1, -1, -1))
 
 
+def test_a_question_without_passages_is_captured_closed_book(model):
+    bare = {name: value for name, value in ONE.items() if name != "passages"}
+    capture = interp.capture(model=model, condition="closed-book", **bare)
+    assert capture.prompt_ids == interp.capture(model=model, condition="closed-book", **ONE).prompt_ids
+    assert capture.passage_attention.shape[-1] == 0
+    assert_equals_eager(capture, model.network)
+
+
 def test_its_repr_shows_the_axes(model):
     capture = interp.capture(model=model, **ONE)
     pos, key = len(capture.target_ids), len(capture.token_ids)
