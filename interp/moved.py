@@ -110,7 +110,8 @@ class _MovedModule(ModuleType):
         super().__setattr__(name, value)
         place = vars(self).get("_places", {}).get(name)
         if place and not isinstance(value, _MovedModule):  # the import system sets each submodule on its package
-            setattr(*place, value)
+            home, new_name = place
+            setattr(home, new_name, value)
 
 
 def _old_spellings(name: str) -> list[str]:

@@ -68,7 +68,7 @@ def run_experiment(
             if responses:
                 run_responses(workspace)
             if probes:
-                fill(workspace, Probes(settings, plan.definitions.measure_tables))
+                fill(workspace, Probes(settings, plan.definitions.measure_tables, writer.folder))
             for one in further:
                 fill(workspace, one)
     run = Run(path, selection)

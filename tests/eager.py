@@ -39,10 +39,12 @@ def eager_pass(network, ids):
 def assert_equals_eager(capture, network, tolerance=1e-4):
     eager = eager_pass(network, capture.prompt_ids + capture.target_ids)
     at, layers = capture.positions, capture.layers
-    close = {"atol": tolerance, "rtol": tolerance}
-    scale = eager.post_ffn.abs().max()
+    close = {"atol": tolerance, "rtol": tolerance, "check_device": False}
+    scale = eager.post_ffn.abs().max().item()
     torch.testing.assert_close(capture.pre_ffn / scale, eager.pre_ffn[layers][:, at] / scale, **close)
     torch.testing.assert_close(capture.post_ffn / scale, eager.post_ffn[layers][:, at] / scale, **close)
     torch.testing.assert_close(capture.attention, eager.attention[layers][:, :, at], **close)
     if layers[-1] == len(eager.post_ffn) - 1:
-        torch.testing.assert_close(capture.lens(capture.post_ffn[-1]), eager.logprobs[at], atol=10 * tolerance, rtol=0)
+        torch.testing.assert_close(
+            capture.lens(capture.post_ffn[-1]), eager.logprobs[at], **close | {"atol": 10 * tolerance}
+        )

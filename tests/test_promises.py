@@ -89,6 +89,33 @@ def test_a_run_of_format_1(cli, tmp_path):
     assert all(title in printed.stdout for title in ("Accuracy", "PKS by layer", "heads", "margin", "leave-one-out"))
 
 
+def test_a_run_of_format_1_with_a_users_values(cli, tmp_path):
+    folder = shutil.copytree(STORED / "run-1-own", tmp_path / "run")
+    run = interp.open_run(folder)
+    (table,) = folder.glob("measure-*")
+    sizes = pd.read_parquet(table).set_index(["condition", "example_id"])["values"]
+    change = run.measure_summary("ffn_size").query("condition == 'reversed'")["change"]
+    np.testing.assert_allclose(change, np.mean((sizes["reversed"] - sizes["counter-all"]).tolist(), 0))
+    assert run.answers()["response"].tolist() == run.responses.query("stage == 'check'")["text"].tolist()
+    assert "reversed" in set(run.rates().query("measure == 'follow_rate'")["condition"])
+    printed = cli("report", folder)
+    assert (printed.returncode, run.unfinished()) == (0, 0)
+    assert all(name in printed.stdout for name in ("ffn_size by layer", "sharper", "text of draft"))
+
+
+def test_a_released_run_is_extended_with_a_users_measure(tmp_path):
+    folder = shutil.copytree(STORED / "run-1", tmp_path / "run")
+    stored = interp.open_run(folder)
+    settings = {name: stored.manifest["settings"][name] for name in ("limit", "top_k", "max_new_tokens")}
+    total = interp.Measure("total", lambda capture: capture.logprobs.sum())
+    examples = list(stored.contexts["example_id"])
+    run = interp.probe(
+        "demo", STORED / "model", example=examples, condition="counter-all", measure=total, out=folder, **settings
+    )
+    before = interp.open_run(STORED / "run-1").scores().query("method == 'ralm'")
+    np.testing.assert_allclose(run.measure("total")["value"], before["logprob"], atol=1e-3)
+
+
 def test_its_banks_serve_a_new_run():
     settings = {"method": "ideal-rag", "limit": 1, "max_new_tokens": 2, "progress": False}
     run = interp.evaluate("demo", STORED / "model", banks=STORED / "run-1", **settings)

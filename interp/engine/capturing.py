@@ -50,7 +50,9 @@ def capture_one(
             chosen = _chosen_layers(layers, worker.answering_model.layer_count)
             prompts = TargetPrompts(workspace, Responses(workspace), stage)
             contexts = prompts.prepare({(example.id, condition)})
-            job, skips = Probes(settings, {}).job(prompts, contexts, {RowKey.of(PROBES, context, stage.method, target)})
+            job, skips = Probes(settings, {}, writer.folder).job(
+                prompts, contexts, {RowKey.of(PROBES, context, stage.method, target)}
+            )
             for skip in skips:
                 if skip.condition == condition:
                     detail = f" ({skip.detail})" if skip.detail else ""

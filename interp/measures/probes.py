@@ -13,6 +13,7 @@ from interp.measures.logprobs import LOGPROBS
 from interp.measures.measure import Measure
 from interp.measures.pks import pks
 from interp.model.requests import Request
+from interp.runs.folder import RunFolder
 from interp.runs.schemas import AXES, PROBES, SCORES
 from interp.settings import Settings
 
@@ -50,12 +51,15 @@ def own_measures(settings: Settings) -> list[Measure]:
 class Probes(Analysis):
     title = "Probing"
 
-    def __init__(self, settings: Settings, own_tables: Mapping[str, str]) -> None:
-        """`own_tables` names the table of each of the user's measures."""
+    def __init__(self, settings: Settings, own_tables: Mapping[str, str], folder: RunFolder) -> None:
+        """`own_tables` names the table of each of the user's measures in the `folder`."""
         super().__init__(settings)
         self._divergence = settings.divergence
         self._own = {own_tables[measure.name]: measure for measure in own_measures(settings)}
         self.tables = (PROBES, *self._own)
+        for table, measure in self._own.items():
+            for axes in folder.read(table, ["axes"])["axes"][:1].to_pylist():  # they are not found a second time
+                self._own[table] = replace(measure, axes=axes)
 
     def jobs(self, prompts: Prompts, contexts: Sequence[Context], missing: Set[RowKey]) -> Iterator[ProbeJob | Skip]:
         for _, of_example in groupby(contexts, key=lambda context: context.example_id):

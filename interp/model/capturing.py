@@ -109,7 +109,8 @@ class Capturer:
         model = self._model
         keys = subject.request.length
         matrix = model.head_count * positions * keys if attention else 0
-        residuals = 2 * positions * model.config.get_text_config().hidden_size
+        # Two sides, and for a moment their 16-bit originals too.
+        residuals = 3 * positions * model.config.get_text_config().hidden_size
         # Beside what is kept, one layer at a time has its scores, its probabilities and their logarithms.
         values = len(layers) * (matrix + residuals) + 3 * matrix
         require_memory(

@@ -85,7 +85,7 @@ class Lens:
         if is_plain_product(self._head):
             logits = product(self._head, normed[0], None if buffer is None else buffer[: len(states)])
         else:
-            logits = self._head(normed)[0]
+            logits = self._head(normed)[0].to(states.device)  # the head may be on another GPU
         return logits.div_(self._cap).tanh_().mul_(self._cap) if self._cap else logits
 
     @torch.inference_mode()

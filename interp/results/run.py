@@ -59,12 +59,12 @@ class RunTables(StoredRun):
         """List what `measure` can give for this run.
 
         Returns:
-            One row for each stored array: its `name`, its `axes`, and whether it is one of your `own`.
+            One row for each stored array: its `name`, its `axis_names`, and whether it is one of your `own`.
         """
         rows = [(name, self._arrays(name).axes, True) for name in self._own_tables]
         filled = {table for table in AXES if self._folder.read(table, ["example_id"]).num_rows}
         rows += [(name, AXES[table][column], False) for name, (table, column) in _BUILT_IN.items() if table in filled]
-        return pd.DataFrame(rows, columns=["name", "axes", "own"])
+        return pd.DataFrame(rows, columns=["name", "axis_names", "own"])
 
     def measure(self, name: str) -> pd.DataFrame:
         """Give a stored array as a tidy table.

@@ -110,7 +110,7 @@ def test_axes_are_found_where_all_have_one_length():
     one = {"question": "Which?", "answers": ["~~~"], "passages": ["~~~", "b", "c", "d"], "substitute": "x"}
     run = interp.probe(model=model, measure=measures, condition="clean", progress=False, **one)
     assert len(run.probes["target_ids"][0]) == 4
-    assert run.measures().query("own")["axes"].tolist() == list(functions)
+    assert run.measures().query("own")["axis_names"].tolist() == list(functions)
     weighted = Measure("weighted", lambda c: c.attention.amax((2, 3)) * torch.ones(4, 4))
     with pytest.raises(InterpError, match=r"may be layer or head\. Name its axes"):
         interp.probe(model=model, measure=weighted, condition="clean", progress=False, **one)
@@ -192,14 +192,15 @@ def test_examples_can_be_left_out(model):
 @pytest.mark.usefixtures("bare_pages")
 def test_resuming_computes_only_what_is_missing(model, tmp_path):
     calls = []  # it changes as the measure runs, which makes no new measure
-    counted = Measure("counted", lambda c: calls.append(1) or c.pre_ffn.mean((1, 2)), axes="layer")
+    counted = Measure("counted", lambda c: calls.append(1) or c.pre_ffn.mean((1, 2)))
     probed(model, out=tmp_path)
     stored = {part: part.read_bytes() for part in tmp_path.glob("probes/*")}
     small = probed(model, counted, out=tmp_path)
-    assert len(calls) == len(small.probes)
+    finding_axes = len(calls) - len(small.probes)
+    assert 1 <= finding_axes <= 2
     assert stored == {part: part.read_bytes() for part in tmp_path.glob("probes/*")}
     large = probed(model, counted, limit=4, out=tmp_path)
-    assert len(calls) == len(large.probes) > len(small.probes)
+    assert len(calls) - finding_axes == len(large.probes) > len(small.probes)
     assert large.measure("counted").equals(probed(model, counted, limit=4).measure("counted"))
     assert probed(model, limit=5, out=tmp_path).unfinished() == len(interp.open_run(tmp_path).probes) - len(
         large.probes

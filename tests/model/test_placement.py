@@ -11,6 +11,7 @@ import interp
 from interp import InterpError
 from interp.model import loading
 from tests import tiny
+from tests.eager import assert_equals_eager
 from tests.oracle import Oracle
 
 pytestmark = pytest.mark.usefixtures("bare_pages")
@@ -94,6 +95,8 @@ def test_a_dispatched_model_keeps_the_fast_pass_and_its_values(devices):
     model = interp.load_model(network, tiny.tokenizer())
     assert model.allows_shortcuts(100)
     Oracle(tiny.network()).check(interp.probe("demo", model, **WORK).probes)
+    for positions in ("target", "all"):
+        assert_equals_eager(interp.capture("demo", model, positions=positions, progress=False), tiny.network())
 
 
 def test_offloaded_weights_are_refused(tmp_path):
