@@ -49,7 +49,8 @@ def own_modules(value: object) -> list[ModuleType]:
 class _Walk:
     """One visit to everything that a value reaches, in a fixed order. It uses a stack, as the reach can be deep."""
 
-    def __init__(self, value: object) -> None:
+    def __init__(self, value: object, enclosing_sets: frozenset[int] = frozenset()) -> None:
+        self._enclosing_sets = enclosing_sets
         self.module_names: set[str] = set()
         hashed = hashlib.sha256()
         visited: dict[int, tuple[int, object]] = {}  # holds each object, so that its id is not used again
@@ -74,7 +75,7 @@ class _Walk:
         if type(item) in (list, tuple):
             return list(item)
         if type(item) in (set, frozenset):
-            return sorted(map(fingerprint, item))
+            return self._set_parts(item)
         if type(item) in (dict, type(type.__dict__)):
             return list(item.items())
         if isinstance(item, CodeType):
@@ -90,6 +91,14 @@ class _Walk:
                 return [item.__module__, item.__qualname__]
             return [item.__bases__, *_members(vars(item))]
         return _object_parts(item)
+
+    def _set_parts(self, members: Any) -> list[str]:
+        """A set has no fixed order, so each member gets a walk of its own. That may lead back to the set."""
+        if id(members) in self._enclosing_sets:
+            return []
+        walks = [_Walk(member, self._enclosing_sets | {id(members)}) for member in members]
+        self.module_names.update(*(walk.module_names for walk in walks))
+        return sorted(walk.sha256 for walk in walks)
 
     def _function_parts(self, function: FunctionType) -> list[Any]:
         code = function.__code__

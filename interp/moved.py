@@ -41,6 +41,7 @@ HOMES: dict[str, tuple[str, ...]] = {
     "experiment.workspace": ("engine.workspace", "engine.completing", "measures.analysis"),
     "methods.stages": ("methods.built_in", "methods.bound"),
     "model.borrowing": ("model.network",),
+    "model.capture": ("model.fast_pass",),
     "model.card": ("model.metadata",),
     "report": (),
     "report.answer_sheets": ("views.tables.answers",),

@@ -93,5 +93,5 @@ def _nothing_ran(run: Run) -> InterpError:
             "Lower --top-k or --max-new-tokens, or use a model with a longer window."
         )
     return InterpError(
-        f"No question could be scored: {first['reason']}. Add that to the data, or use another --target."
+        f"No question could be scored: {first['reason']}. Add that to the data, or use another --target or --method."
     )

@@ -23,7 +23,8 @@ _BY_LAYER = ("pre_ffn", "post_ffn", "mean_passage_attention", "mean_section_atte
 class Evaluator:
     """Computes one measure on capture after capture, and holds it to the same axes on all."""
 
-    def __init__(self, measure: Measure) -> None:
+    def __init__(self, measure: Measure, *, is_built_in: bool = False) -> None:
+        self._is_built_in = is_built_in  # and so leaves a capture as it is
         self.measure = measure
         self.axes = measure.axes
 
@@ -31,7 +32,7 @@ class Evaluator:
         """Raises `Ineligible` where the measure does."""
         context = capture.context
         culprit = f"On example {context.example_id} in {context.condition}, the measure {self.measure.name}"
-        values = _values(self.measure, capture, culprit)
+        values = _values(self.measure, capture if self._is_built_in else _private_copy(capture), culprit)
         if self.axes is None:
             self.axes = _found_axes(self.measure, capture, values.shape)
         expected = [_sizes(capture).get(axis) for axis in self.axes]
@@ -46,7 +47,7 @@ class Evaluator:
         return values
 
 
-def private_copy(capture: Capture) -> Capture:
+def _private_copy(capture: Capture) -> Capture:
     """A capture that a measure may change in place, without another measure seeing it."""
     tensors = {name: getattr(capture, name).clone() for name in (*_BY_LAYER, "logprobs")}
     lists = ("prompt_ids", "target_ids", "passage_spans", "section_spans", "layers", "positions")
@@ -135,7 +136,7 @@ def _found_axes(measure: Measure, capture: Capture, shape: Sequence[int]) -> tup
 def _shape_after_growing(measure: Measure, capture: Capture, axis: str, dimensions: int) -> tuple[int, ...] | None:
     """None if the function cannot take such a capture, as when it holds a weight for each layer."""
     try:
-        shape = _values(measure, private_copy(_grown(capture, axis)), measure.name).shape
+        shape = _values(measure, _private_copy(_grown(capture, axis)), measure.name).shape
     except (InterpError, Ineligible):
         return None
     return shape if len(shape) == dimensions else None

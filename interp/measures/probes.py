@@ -91,13 +91,13 @@ class Probes(Analysis):
         return ProbeJob(prompts.method, shown, requests, frozenset(owed)), skips
 
     def start(self, model: "Model") -> Callable[[ProbeJob], Iterator[Row]]:
-        from interp.measures.evaluation import Evaluator, private_copy
+        from interp.measures.evaluation import Evaluator
         from interp.model.capturing import Capturer
         from interp.model.hardware import memory_guard
 
         capturer = Capturer(model)
         measures = (LOGPROBS, pks(self._divergence), attention.ON_PASSAGES, attention.ON_SECTIONS, attention.ENTROPY)
-        built_in = [Evaluator(measure) for measure in measures]
+        built_in = [Evaluator(measure, is_built_in=True) for measure in measures]
         own = {table: Evaluator(measure) for table, measure in self._own.items()}
 
         def rows(job: ProbeJob) -> Iterator[Row]:
@@ -113,9 +113,9 @@ class Probes(Analysis):
                             continue
                         positions = evaluate.measure.positions
                         if positions not in captures:
-                            captures[positions] = capturer.everywhere(subject)
+                            captures[positions] = capturer.everywhere_on_demand(subject)
                         try:
-                            found = evaluate(private_copy(captures[positions]))
+                            found = evaluate(captures[positions])
                         except Ineligible as reason:
                             yield Row(own_key, reason=f"measure {evaluate.measure.name}: {reason}")
                         else:

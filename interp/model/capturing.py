@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from interp.conditions.context import Context
+from interp.errors import InterpError
 from interp.model.activations import Capture
 from interp.model.hardware import memory_guard, require_memory
 from interp.model.lens import Lens
 from interp.model.loaded import Model, require_faithful_lens, require_finite
 from interp.model.network import evaluating
-from interp.model.probe import Prober
+from interp.model.probe import TOO_LATE, Prober
 from interp.model.recording import EveryPositionRecorder, Recorded, matrices_of
 from interp.model.requests import Request
 
@@ -38,6 +39,8 @@ class Capturer:
         self._lens = Lens(model.network, model.family)
         self._prober = Prober(model)
         self._all_layers = list(range(model.layer_count))
+        self._current: Subject | None = None
+        self._whole_matrices_are_read = False
 
     def each(
         self, method: str, contexts: Sequence[Context], job: Sequence[Request]
@@ -50,7 +53,11 @@ class Capturer:
             for target in job[index].wanted:
                 subject = Subject(contexts[index], method, job[index], target)
                 capture = self._capture(subject, probed.recorded[target], partial(probed.attention, target))
-                yield subject, capture, probed.recorded
+                self._current = subject
+                try:
+                    yield subject, capture, probed.recorded
+                finally:
+                    self._current = None
 
     def at_target(self, subject: Subject, job: Sequence[Request], layers: Sequence[int], attention: bool) -> Capture:
         """The one wanted target of a job, from the very passes that a run makes, so that both round alike."""
@@ -77,6 +84,19 @@ class Capturer:
         capture = self._capture(subject, recorded, _holding(matrices.values if matrices else None))
         pre_ffn, post_ffn = recorder.residuals.to(capture.pre_ffn)
         return replace(_cut_to(capture, layers), positions=list(range(length)), pre_ffn=pre_ffn, post_ffn=post_ffn)
+
+    def everywhere_on_demand(self, subject: Subject) -> Capture:
+        """`everywhere`, for the subject that `each` has just given. Matrices are built once a measure has read them."""
+
+        def read_attention() -> Tensor:
+            if self._current is not subject:
+                raise InterpError(TOO_LATE)
+            self._whole_matrices_are_read = True
+            return self.everywhere(subject).attention
+
+        if self._whole_matrices_are_read:
+            return self.everywhere(subject)
+        return replace(self.everywhere(subject, attention=False), _read_attention=read_attention)
 
     def _capture(self, subject: Subject, recorded: Recorded, read_attention: Callable[[], Tensor] | None) -> Capture:
         prompt = subject.request.prompt
@@ -117,7 +137,7 @@ class Capturer:
             values * _FLOAT32_BYTES,
             model.network.device,
             f"Capturing {positions:,} positions of {len(layers)} layers",
-            "Choose fewer layers=, pass attention=False, keep only the target's positions, or lower top_k",
+            "Keep only the target's positions or lower top_k; or give capture fewer layers= or attention=False",
         )
 
 

@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.functional import cosine_similarity, embedding_bag, pad
 
-from interp.model.capture import NO_START, continue_with, start_of
+from interp.model.fast_pass import NO_START, continue_with, start_of
 from interp.model.hardware import memory_guard
 from interp.model.lens import Lens
 from interp.model.loaded import Model, require_finite

@@ -78,6 +78,10 @@ class Lens:
             logprobs[first : first + step] = logits.log_softmax(-1, dtype=torch.float32)
         return logprobs.view(*states.shape[:-1], self.vocabulary)
 
+    def _fingerprint_parts(self) -> list[Any]:
+        """Its buffers hold whatever was computed last. See `interp.fingerprints`."""
+        return [self._norm, self._head, self._cap]
+
     @torch.inference_mode()
     def logits(self, states: Float[Tensor, "row d_model"], buffer: Logits | None = None) -> Logits:
         """The logits that the model would give if `states` were its last residuals."""

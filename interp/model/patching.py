@@ -11,7 +11,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from interp.model.capture import NO_START, Start, continue_with, start_of
+from interp.model.fast_pass import NO_START, Start, continue_with, start_of
 from interp.model.hardware import memory_guard
 from interp.model.loaded import Model, require_finite
 from interp.model.network import evaluating

@@ -8,12 +8,14 @@ from torch import Tensor
 
 from interp.errors import InterpError
 from interp.model.backends.torch_hooks import TorchHooks
-from interp.model.capture import NO_START, Start, capture
+from interp.model.fast_pass import NO_START, Start, capture
 from interp.model.hardware import memory_guard
 from interp.model.loaded import Model, require_faithful_lens, require_finite
 from interp.model.recording import Recorded
 from interp.model.requests import Request
 from interp.prompts.tokens import Prompt
+
+TOO_LATE = "A run's capture has its attention only during the measure's call. Read it there."
 
 
 class Probed:
@@ -29,7 +31,7 @@ class Probed:
         if attention is None and self._again:
             attention = self._again()[list(self.recorded).index(target)].attention
         if attention is None:
-            raise InterpError("A run's capture has its attention only during the measure's call. Read it there.")
+            raise InterpError(TOO_LATE)
         return attention
 
     def close(self) -> None:

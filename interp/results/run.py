@@ -27,6 +27,8 @@ class RunTables(StoredRun):
     docs/python.md lists each table's columns.
     """
 
+    _latest_arrays: Arrays | None = None
+
     def header(self) -> list[tuple[str, str]]:
         """Say what was run on what.
 
@@ -316,7 +318,7 @@ class RunTables(StoredRun):
             One row per pair, on the examples that both have.
         """
         if score in self._own_tables:
-            return contrasts(self._measure_means(score).rename(columns={"value": score}), score, across)
+            return contrasts(self._measure_means(score), "value", across).assign(score=score)
         if score in answers.ACCURACIES + answers.RATES:
             return contrasts(self._judged, score, across)
         scores = self.scores()
@@ -325,6 +327,12 @@ class RunTables(StoredRun):
         return contrasts(scores, score, across)
 
     def _arrays(self, name: str) -> Arrays:
+        """The latest is kept, since a figure and its tables each ask for it. Several could be too large to hold."""
+        if self._latest_arrays is None or self._latest_arrays.name != name:
+            self._latest_arrays = self._read_arrays(name)
+        return self._latest_arrays
+
+    def _read_arrays(self, name: str) -> Arrays:
         if name in self._own_tables:
             return Arrays.of_own_table(name, self._read(self._own_tables[name]))
         if name not in _BUILT_IN:

@@ -19,7 +19,7 @@ ROW_KEYS = ("method", "target", "condition", "example_id", "stage", "passage")
 
 
 class StoredRun:
-    """What a run folder holds."""
+    """What a run folder holds. A member with an underscore is not promised to users, but `views` may read it."""
 
     def __init__(self, path: Path, selection: Mapping[str, Sequence[str]] | None = None) -> None:
         """`selection` limits columns such as `example_id` to some values: a folder may hold more than was asked."""

@@ -22,6 +22,11 @@ _TABLES = [
 ]
 
 
+def summary_of(measure: str, **arguments: Any) -> Callable[[RunTables], pd.DataFrame]:
+    """A table for `StudyTables.table`. It is empty for a run that lacks the measure."""
+    return lambda run: run.measure_summary(measure, **arguments) if measure in run._own_tables else pd.DataFrame()
+
+
 class StudyTables(Generic[SomeRun]):
     """A study's folder: its runs, and the tables across them."""
 
@@ -91,7 +96,7 @@ class StudyTables(Generic[SomeRun]):
             return lambda run: getattr(run, name)(**arguments)
         if name not in self._own_measures:
             raise unknown_name("table", name, [*_TABLES, *self._own_measures])
-        return lambda run: run.measure_summary(name, **arguments) if name in run._own_tables else pd.DataFrame()
+        return summary_of(name, **arguments)
 
     @property
     def _own_measures(self) -> dict[str, SomeRun]:

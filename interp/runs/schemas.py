@@ -158,7 +158,10 @@ AXES: dict[str, dict[str, tuple[str, ...]]] = {
     **{table: {"prompt_ids": ("position",)} for table in ("responses", "critiques", "banks")},
 }
 # The numbers of `Run.scores` and `Run.answers` that a user's measure could be taken for.
-SCORES = ("logprob", "logprob_change", "css", "margin", "margin_change", "pks_change", "accuracy", "strict_accuracy")
+SCORES = (
+    *("logprob", "logprob_change", "css", "margin", "margin_change", "pks_change"),
+    *("accuracy", "strict_accuracy", "follow_rate"),
+)
 
 # Each definition of a user's measure has a table of its own. A row's `values` are its array, flattened.
 MEASURE_TABLE = re.compile(r"measure-[A-Za-z0-9_-]{1,64}-[0-9a-f]{12}")

@@ -21,7 +21,7 @@ from interp.detection.folds import folds
 from interp.detection.signals import Response
 from interp.metrics.answers import sentence_spans
 from interp.metrics.ranking import compared_aucs
-from interp.model import capture
+from interp.model import fast_pass
 from interp.settings import Settings
 from tests import tiny
 from tests.model.test_heads import head_scores
@@ -78,14 +78,14 @@ def test_it_finds_the_invented_sentence_in_other_questions(fitted):
 
 
 def test_scoring_computes_each_prompt_once_and_no_baseline(fitted, monkeypatch):
-    fed, real = [], capture._branching_pass
+    fed, real = [], fast_pass._branching_pass
 
     def counted(network, family, trunk, branches, start, *more, **options):
         fed.append(len(trunk) - start.length)
         return real(network, family, trunk, branches, start, *more, **options)
 
     labelled = interp.detect(fitted, OTHERS[:2], progress=False)
-    monkeypatch.setattr(capture, "_branching_pass", counted)
+    monkeypatch.setattr(fast_pass, "_branching_pass", counted)
     monkeypatch.setattr("interp.model.lens.Lens.pks", None)
     monkeypatch.setattr("interp.model.heads.embedding_bag", None)
     bare = interp.detect(fitted, [{**row, "label": None} for row in OTHERS[:2]], progress=False)

@@ -34,6 +34,7 @@ CHANGES = {
     "a dataclass": "@@dataclasses.dataclass(slots=True)\nclass A:\n k: int\na = A(@)\nf = lambda c: a.k",
     "an enum": "class E(enum.Enum):\n A = @\ne = E.A\nf = lambda c: e.value",
     "a set": "S = {'a', 'b', @}\nf = lambda c: S",
+    "a set that holds its owner": "class A: pass\na = A(); a.near = {a}; a.k = @\nf = lambda c: a.k",
     "a dict's value": "D = {'a': [@]}\nf = lambda c: D",
     "a pattern": "P = re.compile('a@')\nf = lambda c: P.match(c)",
     "a built-in method's object": "f = {'a': @}.get",

@@ -10,6 +10,7 @@ from scipy import stats
 
 import interp
 from interp import InterpError, Measure
+from interp.model import hardware
 from interp.model.probe import Prober
 from tests import tiny
 from tests.browser import HOSTILE, opened
@@ -91,6 +92,19 @@ def test_it_can_read_every_position(model):
     for row, eager, _ in eager_rows(model, run):
         np.testing.assert_allclose(values_of(table, row), eager.post_ffn.norm(dim=-1).flatten(), rtol=1e-4)
     assert run.measure_summary("norms", axes="position")["change"].isna().all()  # an edit moves the positions
+
+
+def test_whole_matrices_take_memory_only_for_a_measure_that_reads_them(model, monkeypatch):
+    diagonal = Measure("diagonal", lambda c: c.attention.diagonal(dim1=2, dim2=3), positions="all")
+    run = probed(model, diagonal, limit=1)
+    for row, eager, _ in eager_rows(model, run):
+        expected = eager.attention.diagonal(dim1=2, dim2=3).flatten()
+        np.testing.assert_allclose(values_of(run.measure("diagonal"), row), expected, atol=1e-4)
+    monkeypatch.setattr(hardware, "_WORTH_CHECKING", 0)
+    monkeypatch.setattr(hardware, "free_bytes", lambda _: 10**6)
+    assert len(probed(model, Measure("norm", lambda c: c.post_ffn.norm(), positions="all")).measure("norm"))
+    with pytest.raises(InterpError, match="would take"):
+        probed(model, diagonal)
 
 
 def test_axes_are_found_where_all_have_one_length():
@@ -226,9 +240,10 @@ def test_a_changed_function_never_reuses_old_rows_and_none_is_lost(model_folder,
     assert interp.open_run(tmp_path).measure("scaled").equals(first.measure("scaled"))
 
 
-def test_a_capture_that_is_kept_does_not_give_attention_later(model):
+@pytest.mark.parametrize("positions", ["target", "all"])
+def test_a_capture_that_is_kept_does_not_give_attention_later(model, positions):
     kept = []
-    probed(model, Measure("keeping", lambda c: kept.append(c) or 0), limit=1)
+    probed(model, Measure("keeping", lambda c: kept.append(c) or 0, positions=positions), limit=1)
     with pytest.raises(InterpError, match="only during the measure's call"):
         _ = kept[0].attention
 
@@ -242,6 +257,12 @@ def test_runs_are_compared_by_it(model):
     )
     assert [max(trace.y) > 0 for trace in comparison.plot_measure("ffn_size", False).data if trace.name][2:4] == [1, 0]
     assert "ffn_size" in comparison.write_report().read_text()
+
+
+@pytest.mark.parametrize("name", ["method", "value", "rates"])
+def test_its_name_may_be_that_of_a_column_or_a_table(model, name):
+    run = probed(model, Measure(name, lambda c: c.logprobs.sum()), condition="counter-all")
+    assert run.compare(name)["change"].item() == pytest.approx(run.css()["logprob_change"].item(), abs=1e-4)
 
 
 def test_a_manifest_cannot_point_a_measure_outside_its_folder(model, tmp_path):

@@ -6,6 +6,7 @@ from typing import Any
 import regex
 
 from interp.results.answers import ACCURACIES
+from interp.results.study import summary_of
 from interp.views.formatting import digits_for
 from interp.views.measures import MeasureView
 from interp.views.studies.estimates import AnyStudy, centred_on, exhibit, percent, pks_unit, stacked
@@ -44,7 +45,7 @@ def of_own_measures(study: AnyStudy, grid: str, number: int) -> Iterator[Exhibit
     varied = _first_axis(study, grid)
     for measure, run in study._own_measures.items():
         view = MeasureView.of(run, measure, MeasureView.of(run, measure).axes[:1])
-        table = study.table(measure, grid=grid, axes=view.axes)
+        table = study.table(summary_of(measure, axes=view.axes), grid=grid)
         if table.empty:
             continue
         if "passage" in view.axes:

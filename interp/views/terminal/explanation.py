@@ -56,7 +56,8 @@ def print_explanation(run: Run, as_json: bool) -> None:
         print_text_table(out, overall_table(run, view))
     out.print()
     for skip in run.skipped.to_dict("records"):
-        out.print(text(f"{skip['condition']} was not run: {skip['reason']}", "yellow"))
+        outcome = "was not run" if pd.isna(skip["analysis"]) else "lacks a result"
+        out.print(text(f"{skip['condition']} {outcome}: {skip['reason']}", "yellow"))
     out.print(text(f"Page: {run.write_report()}", "bold"), soft_wrap=True)
 
 

@@ -3,7 +3,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 import interp
-from interp.model import capture as fast
+from interp.model import fast_pass
 from interp.model.probe import Prober
 from interp.model.requests import Request
 from interp.prompts.tokens import Prompt
@@ -15,7 +15,7 @@ PROMPT, TARGET, OTHER = list(range(10, 50)), [7, 8, 9], [60, 61, 62, 63]
 
 
 def capture(network, ids, targets, spans=()):
-    return fast.capture(network, Prompt(tuple(ids), tuple(spans)), targets)[0]
+    return fast_pass.capture(network, Prompt(tuple(ids), tuple(spans)), targets)[0]
 
 
 def probe(model, prompt, targets, wanted):
