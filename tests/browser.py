@@ -29,3 +29,8 @@ def opened(path):
         assert page.locator("img").count() == 0
     assert not problems
     assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [path.as_uri()]
+
+
+def column(page, title):
+    place = [text.strip() for text in page.locator("#list th").all_inner_texts()].index(title)
+    return page.locator(f"#list td:nth-child({place + 1})").all_text_contents()

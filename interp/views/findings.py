@@ -45,7 +45,8 @@ def _questions(n: int) -> str:
 def _verdict(row: Mapping[str, Any]) -> str:
     if pd.isna(row["p"]):
         return ""
-    return f"; the difference is {'' if row['p'] < SIGNIFICANCE[row['test']] else 'not '}significant"
+    verdict = "significant" if row["p"] < SIGNIFICANCE[row["test"]] else "not significant"
+    return f"; the difference is {verdict}"
 
 
 def _answers(run: RunTables) -> Sentences:
@@ -63,7 +64,8 @@ def _probes(run: RunTables) -> Sentences:
         size = f"{_estimate(row, 2)} nats (CSS, {_questions(row['n'])})"
         yield row, f"Against {row['baseline']}, the target's log-probability moves by {size}."
     margins = run.margin()
-    for row in _rows(margins[margins["target"].isin(["gold", "substitute"])].drop_duplicates(["method", "condition"])):
+    margins = margins[margins["target"].isin(["gold", "substitute"])]  # these two have the same margin
+    for row in _rows(margins.drop_duplicates(["method", "condition"])):
         wins = round(row["gold_wins"] * row["n"])
         labels = {key: row[key] for key in ("method", "condition")}
         yield labels, f"The true answer is likelier than the substitute on {wins:,} of {_questions(row['n'])}."

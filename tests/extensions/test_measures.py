@@ -13,7 +13,7 @@ from interp import InterpError, Measure
 from interp.model import hardware
 from interp.model.probe import Prober
 from tests import tiny
-from tests.browser import HOSTILE, opened
+from tests.browser import HOSTILE, column, opened
 from tests.eager import eager_pass
 
 SIZE = Measure("ffn_size", lambda c: (c.post_ffn - c.pre_ffn).norm(dim=-1).mean(-1))
@@ -295,6 +295,9 @@ def test_each_shape_has_its_figure_and_its_table_in_the_page(model, tmp_path):
         np.testing.assert_allclose(np.ravel(drawn), expected)
         mean = run.scores().query("condition == 'clean'")["logprob"].mean()
         assert f"clean\t3\t{mean:.2f} [" in page.inner_text("#measure-number table")
+        page.click("#list th >> text=number")
+        listed = list(map(float, column(page, "number")))
+        assert listed == pytest.approx(sorted(run.scores()["logprob"], reverse=True), abs=0.06)
         assert HOSTILE in page.inner_text("#measure-number")
         assert "no value" in page.inner_text("#measure-never")
         assert "The mean of ffn_size is" in page.inner_text("#summary")

@@ -8,16 +8,11 @@ import interp
 from interp.views.findings import findings
 from interp.views.page import explorer
 from tests import tiny
-from tests.browser import HOSTILE, opened
+from tests.browser import HOSTILE, column, opened
 
 
 def embedded(page):
     return json.loads(re.search(r'id="explorer-data">(.*?)</script>', page.read_text())[1])
-
-
-def column(page, title):
-    place = [text.strip() for text in page.locator("#list th").all_inner_texts()].index(title)
-    return page.locator(f"#list td:nth-child({place + 1})").all_text_contents()
 
 
 @pytest.mark.slow

@@ -39,6 +39,7 @@
     { key: "css", title: "CSS", digits: 2 },
     { key: "margin", title: "Margin", digits: 2 },
     { key: "pks_change", title: "ΔPKS", digits: 4 },
+    ...data.measures,
   ].filter((column) => valuesOf(column.key).length > (column.ifVaried ? 1 : 0));
   const search = select("#filters input");
   const filters = columns

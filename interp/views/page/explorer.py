@@ -11,15 +11,17 @@ import pandas as pd
 
 from interp.files import digest
 from interp.results.run import RunTables
+from interp.views.formatting import digits_for
 
 MOST_EXAMPLES = 200
 _MOST_CHARACTERS = 8_000_000
 _KEYS = ["example_id", "method", "condition"]
+_OWN = "measure:"  # before the key of a user's measure
 Row = dict[str, Any]
 
 
 def explorer(run: RunTables, asked: Sequence[str] = ()) -> dict[str, Any]:
-    """`examples`, and the sentence `selection` that says which they are. Those `asked` for are always among them."""
+    """The data that explorer.js shows. Its examples always include those that were `asked` for."""
     scores = run.scores()
     ids = list(dict.fromkeys(run.contexts["example_id"]))
     reasons = _by_priority(ids, scores, asked)
@@ -27,6 +29,9 @@ def explorer(run: RunTables, asked: Sequence[str] = ()) -> dict[str, Any]:
     cut = run.only(candidates) if len(candidates) < len(ids) else run
     responses = cut.responses.assign(is_final=run._stages.is_final(cut.responses))
     lines = scores.merge(run.answers()[[*_KEYS, "conclusion", "strict_accuracy", "known"]], how="outer", on=_KEYS)
+    own = _own_measures(run)
+    for column, means in own:
+        lines = lines.merge(means.rename(columns={"value": column["key"]}), how="left", on=[*_KEYS, "target"])
     tables = [_by_example(table, candidates) for table in (cut.contexts, lines, cut.probes, responses)]
     examples = dict[str, Row]()
     room = _MOST_CHARACTERS
@@ -39,14 +44,30 @@ def explorer(run: RunTables, asked: Sequence[str] = ()) -> dict[str, Any]:
     counts = Counter(reasons[id_] for id_ in examples)
     selection = f"All {len(ids):,} questions." if len(ids) > 1 else "The one question."
     if len(examples) < len(ids):
+        kinds = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
         selection = (
-            f"{len(examples):,} of {len(ids):,} questions: {', '.join(f'{n:,} {why}' for why, n in counts.items())}. "
+            f"{len(examples):,} of {len(ids):,} questions: {kinds}. "
             "The summary and the figures use them all. To see another here, run: interp report FOLDER --example ID"
         )
     shown = [examples[id_] for id_ in dict.fromkeys([*asked, *ids]) if id_ in examples]
     methods = {result["method"] for example in shown for result in example["results"]}
     outlines = {method: run._stages.outlines[method] for method in sorted(methods)}
-    return {"selection": selection, "unit": run.pks_unit, "methods": outlines, "examples": shown}
+    return {
+        "selection": selection,
+        "unit": run.pks_unit,
+        "methods": outlines,
+        "measures": [column for column, _ in own],
+        "examples": shown,
+    }
+
+
+def _own_measures(run: RunTables) -> list[tuple[Row, pd.DataFrame]]:
+    """For each of the user's measures: its column of the list, and each probe's mean."""
+    found = []
+    for name in run._own_tables:
+        if len(means := run._measure_means(name)):
+            found.append(({"key": _OWN + name, "title": name, "digits": max(1, digits_for(means["value"]))}, means))
+    return found
 
 
 def _by_priority(ids: Sequence[str], scores: pd.DataFrame, asked: Sequence[str]) -> dict[str, str]:
@@ -86,6 +107,7 @@ def _example(contexts: list[Row], lines: list[Row], probes: list[Row], responses
     answered = {(row["method"], row["condition"]) for row in responses if row["is_final"]}
     results = [
         _picked(line, "method", "condition", "target", "css", "margin", "pks_change", "conclusion", "strict_accuracy")
+        | _picked(line, *(key for key in line if key.startswith(_OWN)))
         | _probe(probed.get((line["method"], line["condition"], line["target"])))
         for line in lines
     ]

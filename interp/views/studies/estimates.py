@@ -17,7 +17,8 @@ from interp.views.studies.facets import estimates_figure
 
 AnyStudy = StudyTables[Any]
 
-_TESTED = ("baseline_mean", "change", "change_low", "change_high", "test", "p", "p_holm", "significant")
+_PAIRED = ("baseline_mean", "change", "change_low", "change_high")
+_TESTED = (*_PAIRED, "test", "p", "p_holm", "significant")
 _NO_LABELS = (*ESTIMATE, *_TESTED, "baseline", "adr", "adr_low", "adr_high")
 
 
@@ -30,24 +31,25 @@ def stacked(
 
 
 def percent(table: pd.DataFrame, *measures: str) -> pd.DataFrame:
-    """Of these measures, in this order."""
+    """The rows of these measures, in this order and in percent."""
     rows = pd.concat([table[table["measure"] == measure] for measure in measures])
-    scaled = [name for name in (*ESTIMATE[1:], *_TESTED[:4]) if name in rows]
+    scaled = [name for name in ("mean", "low", "high", *_PAIRED) if name in rows]
     return rows.assign(measure=rows["measure"].map(MEASURES), **{name: rows[name] * 100 for name in scaled})
 
 
 def centred_on(table: pd.DataFrame, column: str) -> pd.DataFrame:
-    """With `change` or `adr` as the estimate, where that is defined."""
+    """The rows that have a baseline, with the column `change` or `adr` in place of the mean."""
     rows = table.assign(mean=table[column], low=table[f"{column}_low"], high=table[f"{column}_high"])
-    return rows[rows["baseline"].notna()].drop(columns=list(_TESTED[:4]))
+    return rows[rows["baseline"].notna()].drop(columns=list(_PAIRED))
 
 
 def marked(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with the column `significant`, at the level of each row's test."""
     return table.assign(significant=table["p"].astype(float) < table["test"].map(SIGNIFICANCE).astype(float))
 
 
 def inside(run: RunTables) -> pd.DataFrame:
-    """What the probes see, one number each."""
+    """Mean PKS, attention on the gold or supporting passages, and attention entropy, as one table."""
     attention = run.attention()
     names = {
         "gold": "attention on the gold passage",
@@ -77,7 +79,25 @@ def exhibit(
     published: pd.DataFrame | None = None,
     draw: Callable[[pd.DataFrame, list[str]], go.Figure] | None = None,
 ) -> Exhibit | None:
-    """None without rows. Without `y`, each panel's measure is its axis. `draw` takes the table and its facets."""
+    """Make a table of estimates into an exhibit.
+
+    Args:
+        name: The name of its files.
+        title: The title of its figure and its table.
+        note: The end of its caption.
+        table: One estimate in each row, with its labels.
+        x: The label along the x axis.
+        colour: The label that tells the series apart.
+        panels: The labels that get panels. Any other that tells rows apart gets them too.
+        y: The title of the y axis. Without one, each panel has its own axis, named by its measure.
+        kind: The mark.
+        digits: The decimals of its printed table.
+        published: The original study's values, to show beside it.
+        draw: Draws the figure in place of `kind`. It takes the table, and the labels that get panels.
+
+    Returns:
+        The exhibit, or None if the table has no rows.
+    """
     if table.empty:
         return None
     labels = [column for column in table if column not in _NO_LABELS]
@@ -97,7 +117,7 @@ def exhibit(
 
 
 def _facets(table: pd.DataFrame, labels: list[str], axes: list[str], asked: Sequence[str]) -> list[str]:
-    """Those asked for, and whatever else it takes to tell the rows apart: none is averaged or overdrawn."""
+    """The labels that get panels: those asked for, and any more that keep rows from being drawn over each other."""
     facets = [label for label in ("model", "dataset") if table[label].nunique() > 1 and label not in axes]
     facets += asked
     for label in sorted(labels, key=lambda label: label == "grid"):
