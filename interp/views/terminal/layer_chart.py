@@ -105,7 +105,7 @@ def _table_of(columns: list[_Column]) -> Table:
     table = plain_table()
     for column in columns:
         table.add_column(column.heading, justify=column.justify, no_wrap=True)
-    for row in zip_longest(*(column.cells for column in columns), fillvalue=""):
+    for row in zip_longest(*(column.cells for column in columns), fillvalue=Text()):
         table.add_row(*row)
     return table
 
