@@ -38,10 +38,6 @@ class Option:
     extension: str | None = None  # the public class whose values it also takes
     python_type: str | None = None  # where the keyword takes more than `kind` says
 
-    @property
-    def pinned(self) -> bool:
-        return self.effect is Effect.PINNED
-
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")

@@ -53,7 +53,7 @@ def run_experiment(
     further: list[Analysis] = [Heads(settings)] if settings.heads else []
     if analysis:
         further.append(analysis(settings))
-    plan = make_plan(settings.dataset if inputs.source is None else inputs.source, settings, with_baselines=True)
+    plan = make_plan(inputs.source_for(settings), settings, with_baselines=True)
     plan.require_work(pairs=probes and not responses)
     for one in further:
         one.require_suitable(settings, plan.contexts)

@@ -8,11 +8,10 @@ from interp.api.keywords import CaptureKeywords
 from interp.api.signatures import with_options
 from interp.engine.capturing import capture_one
 from interp.errors import unknown_name
+from interp.measures.measure import POSITIONS
 from interp.model.activations import Capture
 from interp.progress import showing
 from interp.settings import CAPTURE_DEFAULTS, CAPTURE_GROUPS
-
-_POSITIONS = ("target", "all")
 
 
 @with_options(CAPTURE_GROUPS, CAPTURE_DEFAULTS)
@@ -44,8 +43,8 @@ def capture(
     Returns:
         The capture. Its `repr` shows the axes of each tensor.
     """
-    if positions not in _POSITIONS:
-        raise unknown_name("positions", str(positions), _POSITIONS)
+    if positions not in POSITIONS:
+        raise unknown_name("positions", str(positions), POSITIONS)
     given = {**CAPTURE_DEFAULTS, **{name: value for name, value in settings.items() if value is not None}}
     inputs, chosen = inputs_and_settings(dataset, model, tokenizer, given, CAPTURE_GROUPS)
     with showing(progress), working_folder(out) as (path, _):

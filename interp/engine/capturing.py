@@ -71,7 +71,7 @@ def _plan(settings: Settings, inputs: Inputs) -> Plan:
         if len(getattr(settings, name)) > 1:
             raise InterpError(f"A capture is of one {name}. Call capture once for each.")
     require_compatible(settings, responses=False)
-    source = settings.dataset if inputs.source is None else inputs.source
+    source = inputs.source_for(settings)
     # A question without passages has no baseline, and can still be captured closed-book.
     is_bare = isinstance(source, list) and all(isinstance(row, dict) and row.keys() <= _BARE for row in source)
     return make_plan(source, replace(settings, limit=1), with_baselines=not is_bare)

@@ -97,7 +97,7 @@ def run_score(detector: Detector, settings: Settings, out: Path | None, inputs: 
 
 def _plan(settings: Settings, inputs: Inputs, templates: Templates, *, labelled_only: bool) -> Plan:
     """--limit counts questions, each with all its responses."""
-    dataset = load_responses(settings.dataset if inputs.source is None else inputs.source, settings)
+    dataset = load_responses(inputs.source_for(settings), settings)
     examples = [example for example in dataset.examples if example.label or not labelled_only]
     if not examples:
         raise InterpError(

@@ -111,8 +111,7 @@ class TargetPrompts:
         self, context: Context, text: PromptText, answers: dict[str, str], targets: list[str]
     ) -> Iterator[Request | Skip]:
         prompt = self.encoder.encode(text)
-        cue = text.reply.rpartition("\n")[2]
-        ids = {name: self.encoder.continuation(cue, answer) for name, answer in answers.items()}
+        ids = {name: self.encoder.continuation(text.cue, answer) for name, answer in answers.items()}
         window = self.context_window
         fitting = {name: target for name, target in ids.items() if len(prompt.ids) + len(target) <= window}
         for target in targets:

@@ -62,7 +62,7 @@ def run_training(
                 _follow(processes, out, inputs)
             return None
         require_own_folder(out, "adapter", (EXAMPLES,))
-        source = settings.dataset if inputs.source is None else inputs.source
+        source = inputs.source_for(settings)
         plan, held_out = plan_training(source, processes.settings)
         existed = out.exists()
         try:
@@ -153,8 +153,7 @@ def _load(processes: "ProcessGroup", manifest: Manifest, inputs: Inputs) -> "Mod
 
     stored = manifest["model"]
     settings = replace(processes.settings, dtype=stored["dtype"] or processes.settings.dtype)
-    model = settings.model if inputs.model is None else inputs.model
-    return load_as_set(model, inputs.tokenizer, settings, stored["revision"])
+    return load_as_set(inputs.model_for(settings), inputs.tokenizer, settings, stored["revision"])
 
 
 def _follow(processes: "ProcessGroup", out: Path, inputs: Inputs) -> None:

@@ -90,7 +90,7 @@ def _encoded(
             yield None
             continue
         prompt_ids = list(encoder.encode(prompt, locate=False).ids)
-        completion_ids = [*encoder.continuation(prompt.reply.rpartition("\n")[2], completion), end]
+        completion_ids = [*encoder.continuation(prompt.cue, completion), end]
         fits = len(prompt_ids) + len(completion_ids) <= metadata.context_window
         yield (prompt_ids, completion_ids) if fits else None
 

@@ -20,6 +20,7 @@ from interp.prompts.tokens import PromptEncoder
 from interp.runs.fitted import Fitted
 from interp.runs.folder import RunWriter
 from interp.runs.identity import require_same_dtype
+from interp.settings import Settings
 
 if TYPE_CHECKING:
     from interp.model.loaded import Model
@@ -34,6 +35,12 @@ class Inputs:
     model: Any = None
     tokenizer: Any = None
 
+    def source_for(self, settings: Settings) -> Any:
+        return settings.dataset if self.source is None else self.source
+
+    def model_for(self, settings: Settings) -> Any:
+        return settings.model if self.model is None else self.model
+
 
 class Workspace:
     def __init__(self, plan: Plan, writer: RunWriter, inputs: Inputs, detector: Fitted | None = None) -> None:
@@ -43,7 +50,7 @@ class Workspace:
         self.folder = writer.folder
         self.manifest = RunManifest(plan, writer)
         self._fitted = detector or plan.adapter
-        self._model = plan.settings.model if inputs.model is None else inputs.model
+        self._model = inputs.model_for(plan.settings)
         self._tokenizer = inputs.tokenizer
         self._name = model_id(os.fspath(self._model)) if isinstance(self._model, str | os.PathLike) else None
         self._family = given_family(plan.settings.family)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from interp.conditions.context import Context, Ineligible, Skip
+from interp.errors import InterpError
 from interp.model.requests import Request
 from interp.prompts.templates import PromptText
 from interp.prompts.tokens import PromptEncoder
@@ -117,6 +118,17 @@ class PerPromptAnalysis(Analysis):
     @abstractmethod
     def requests_for(self, prompts: Prompts, context: Context, request: Request) -> list[Request]:
         """What the model must read for this request's rows. Raises `Ineligible` if they cannot be had."""
+
+
+class PassageAnalysis(PerPromptAnalysis):
+    """An analysis of a prompt's passages, which has no row for a context without any."""
+
+    def applies(self, context: Context) -> bool:
+        return bool(context.passages)
+
+    def require_suitable(self, settings: Settings, contexts: Sequence[Context]) -> None:
+        if not any(map(self.applies, contexts)):
+            raise InterpError(f"{self.title} needs a --condition with passages, such as clean.")
 
 
 def counterpart(prompts: Prompts, context: Context, request: Request, *, with_mentions: bool = False) -> Request:

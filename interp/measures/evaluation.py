@@ -14,10 +14,9 @@ from interp.conditions.context import Ineligible
 from interp.errors import InterpError
 from interp.extensions import blaming
 from interp.measures.measure import Measure
-from interp.model.activations import Capture
+from interp.model.activations import BY_LAYER, Capture
 
 _MOST_VALUES = 10_000_000  # of one measure on one probe
-_BY_LAYER = ("pre_ffn", "post_ffn", "mean_passage_attention", "mean_section_attention", "attention_entropy")
 
 
 class Evaluator:
@@ -35,7 +34,8 @@ class Evaluator:
         values = _values(self.measure, capture if self._is_built_in else _private_copy(capture), culprit)
         if self.axes is None:
             self.axes = _found_axes(self.measure, capture, values.shape)
-        expected = [_sizes(capture).get(axis) for axis in self.axes]
+        sizes = _sizes(capture)
+        expected = [sizes.get(axis) for axis in self.axes]
         if len(expected) != values.ndim or any(
             size not in (None, found) for size, found in zip(expected, values.shape, strict=False)
         ):
@@ -49,7 +49,7 @@ class Evaluator:
 
 def _private_copy(capture: Capture) -> Capture:
     """A capture that a measure may change in place, without another measure seeing it."""
-    tensors = {name: getattr(capture, name).clone() for name in (*_BY_LAYER, "logprobs")}
+    tensors = {name: getattr(capture, name).clone() for name in (*BY_LAYER, "logprobs")}
     lists = ("prompt_ids", "target_ids", "passage_spans", "section_spans", "layers", "positions")
     return replace(
         capture,
@@ -149,7 +149,7 @@ def _grown(capture: Capture, axis: str) -> Capture:
         return torch.cat([tensor, tensor.select(dimension, -1).unsqueeze(dimension)], dimension)
 
     if axis == "layer":
-        by_layer: dict[str, Any] = {name: longer(getattr(capture, name), 0) for name in _BY_LAYER}
+        by_layer: dict[str, Any] = {name: longer(getattr(capture, name), 0) for name in BY_LAYER}
         return replace(
             capture,
             layers=[*capture.layers, capture.layers[-1]],

@@ -1,28 +1,19 @@
 """Per-head scores: attention on the passages and on the answer's mentions, and the External Context Score."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from interp.conditions.context import Context
-from interp.errors import InterpError
-from interp.measures.analysis import Job, PerPromptAnalysis, Prompts, Row, counterpart, require_passages_in
+from interp.measures.analysis import Job, PassageAnalysis, Prompts, Row, counterpart, require_passages_in
 from interp.model.requests import HeadRequest, Request
-from interp.settings import Settings
 
 if TYPE_CHECKING:
     from interp.model.loaded import Model
 
 
-class Heads(PerPromptAnalysis):
+class Heads(PassageAnalysis):
     title = "Reading heads"
     tables = ("heads",)
-
-    def applies(self, context: Context) -> bool:
-        return bool(context.passages)
-
-    def require_suitable(self, settings: Settings, contexts: Sequence[Context]) -> None:
-        if not any(map(self.applies, contexts)):
-            raise InterpError(f"{self.title} needs a --condition with passages, such as clean.")
 
     def requests_for(self, prompts: Prompts, context: Context, request: Request) -> list[Request]:
         require_passages_in(request)

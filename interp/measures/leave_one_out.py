@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from interp.conditions.context import Context
 from interp.errors import InterpError
-from interp.measures.analysis import Job, PerPromptAnalysis, Prompts, Row, counterpart, require_passages_in
+from interp.measures.analysis import Job, PassageAnalysis, Prompts, Row, counterpart, require_passages_in
 from interp.model.requests import Request
 from interp.settings import Settings
 
@@ -14,18 +14,14 @@ if TYPE_CHECKING:
     from interp.model.loaded import Model
 
 
-class LeaveOneOut(PerPromptAnalysis):
+class LeaveOneOut(PassageAnalysis):
     title = "Leaving passages out"
     tables = ("attributions",)
-
-    def applies(self, context: Context) -> bool:
-        return bool(context.passages)
 
     def require_suitable(self, settings: Settings, contexts: Sequence[Context]) -> None:
         if settings.block_passage:
             raise InterpError("Leaving a passage out renumbers the others. Leave out --block-passage.")
-        if not any(map(self.applies, contexts)):
-            raise InterpError(f"{self.title} needs a --condition with passages, such as clean.")
+        super().require_suitable(settings, contexts)
 
     def requests_for(self, prompts: Prompts, context: Context, request: Request) -> list[Request]:
         """Only the last prompt loses the passage: what earlier stages wrote stays."""
@@ -47,7 +43,7 @@ class LeaveOneOut(PerPromptAnalysis):
             attention: dict[str, list[float]] = {}
             for index, probed in prober.run(job.requests):
                 for target, recorded in probed.recorded.items():
-                    totals[index, target] = float(recorded.logprobs.cpu().numpy().sum(dtype="float64"))
+                    totals[index, target] = recorded.total_logprob
                     if index == 0:
                         attention[target] = recorded.span_attention.cpu().numpy()[:, : len(spans)].mean(0).tolist()
             for key in job.keys:

@@ -12,6 +12,7 @@ from interp.runs.schemas import OF_A_TARGET
 if TYPE_CHECKING:
     from interp.model.activations import Capture
 
+POSITIONS = ("target", "all")
 _TAKEN_COLUMNS = (
     *OF_A_TARGET,
     *ESTIMATE,
@@ -52,8 +53,8 @@ class Measure(Extension):
     def __post_init__(self) -> None:
         require_name(self.kind, self.name)
         require_function(self.kind, self.name, self.function)
-        if self.positions not in ("target", "all"):
-            raise unknown_name("positions", str(self.positions), ("target", "all"))
+        if self.positions not in POSITIONS:
+            raise unknown_name("positions", str(self.positions), POSITIONS)
         if not (isinstance(self.unit, str) and isinstance(self.description, str)):
             raise InterpError(f"The unit and the description of the measure {self.name} must be texts.")
         if self.axes is not None:

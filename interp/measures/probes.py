@@ -126,7 +126,7 @@ class Probes(Analysis):
 
 def _described(capture: "Capture", recorded: Mapping[str, "Recorded"]) -> dict[str, Any]:
     """The columns of `probes` that say what was read; and the margin, which takes both answers."""
-    totals = [float(one.logprobs.cpu().numpy().sum(dtype="float64")) for one in recorded.values()]
+    totals = [one.total_logprob for one in recorded.values()]
     return {
         "prompt_ids": capture.prompt_ids,
         "target_ids": capture.target_ids,

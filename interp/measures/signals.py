@@ -61,7 +61,7 @@ class Signals(Analysis):
         closed_book = encoder.encode(closed_book_text)
         responses = []
         for context in contexts:
-            ids = encoder.continuation(text.reply.rpartition("\n")[2], context.response or "")
+            ids = encoder.continuation(text.cue, context.response or "")
             needed = max(len(prompt.ids), len(closed_book.ids)) + len(ids)
             if needed <= prompts.context_window:
                 key = RowKey.of(self.tables[0], context, prompts.method, _TARGET)

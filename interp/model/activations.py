@@ -15,6 +15,9 @@ from interp.model.alignment import Alignment
 from interp.model.lens import DIVERGENCES, Lens
 from interp.text import Span, printable
 
+# The fields of a capture whose first axis is `layer`.
+BY_LAYER = ("pre_ffn", "post_ffn", "mean_passage_attention", "mean_section_attention", "attention_entropy")
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Capture:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from interp.conditions.context import Context
 from interp.errors import InterpError
-from interp.model.activations import Capture
+from interp.model.activations import BY_LAYER, Capture
 from interp.model.hardware import memory_guard, require_memory
 from interp.model.lens import Lens
 from interp.model.loaded import Model, require_faithful_lens, require_finite
@@ -152,5 +152,4 @@ def _holding(attention: Tensor | None) -> Callable[[], Tensor] | None:
 
 def _cut_to(capture: Capture, layers: Sequence[int]) -> Capture:
     """Its attention has these layers alone already. The rest is copied to tensors that users may change."""
-    by_layer = ("pre_ffn", "post_ffn", "mean_passage_attention", "mean_section_attention", "attention_entropy")
-    return replace(capture, layers=list(layers), **{name: getattr(capture, name)[list(layers)] for name in by_layer})
+    return replace(capture, layers=list(layers), **{name: getattr(capture, name)[list(layers)] for name in BY_LAYER})

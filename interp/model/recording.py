@@ -30,6 +30,11 @@ class Recorded:
     attention_entropy: Float[Tensor, " layer"]  # in nats, the mean over heads and positions
     attention: Float[Tensor, "layer head pos key"] | None = None  # of the layers that were asked for
 
+    @property
+    def total_logprob(self) -> float:
+        """The whole target's log-probability, summed in float64."""
+        return float(self.logprobs.cpu().numpy().sum(dtype="float64"))
+
 
 class AttentionMatrices:
     """The attention probabilities of some layers, filled in as their rows arrive."""

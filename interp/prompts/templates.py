@@ -34,6 +34,11 @@ class PromptText:
     # If given, the message brings its own frame, with control tokens anywhere but in these spans.
     as_text: tuple[Span, ...] | None = None
 
+    @property
+    def cue(self) -> str:
+        """The last line of the reply's opening, which a target continues."""
+        return self.reply.rpartition("\n")[2]
+
 
 class Templates:
     """The package's templates, each replaced by its namesake in the user's folder."""

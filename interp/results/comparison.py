@@ -9,6 +9,7 @@ import pandas as pd
 from interp.errors import InterpError
 from interp.files import digest
 from interp.metrics.paired import CHANGE, ESTIMATE, summary
+from interp.results.overview import decoder_of
 from interp.results.run import RunTables
 from interp.runs.identity import all_but_scales, is_same_definition
 
@@ -203,7 +204,7 @@ def labels_of(runs: Sequence[RunTables]) -> list[str]:
             parts.append(f"adapter {PurePath(adapter['path']).name}")
         if run.interventions:
             parts.append(str(run.interventions))
-        if (decoder := run.manifest["settings"].get("decoder", "greedy")) != "greedy":
+        if decoder := decoder_of(run.manifest):
             parts.append(f"decoder {decoder}")
         return ", ".join(parts) or "unchanged"
 

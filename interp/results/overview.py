@@ -115,8 +115,14 @@ def _model_lines(manifest: Mapping[str, Any], contexts: pd.DataFrame) -> Iterato
         yield "Adapter", adapter["path"] + (f"; it was trained on {seen:,} of these questions" if seen else "")
     if interventions := Interventions.of(manifest["settings"]):
         yield "Interventions", str(interventions)
-    if (decoder := manifest["settings"].get("decoder", "greedy")) != "greedy":
-        yield "Decoder", str(decoder)
+    if decoder := decoder_of(manifest):
+        yield "Decoder", decoder
+
+
+def decoder_of(manifest: Mapping[str, Any]) -> str | None:
+    """The name of the run's decoder, or None if it decoded greedily."""
+    decoder = manifest["settings"].get("decoder", "greedy")
+    return None if decoder == "greedy" else str(decoder)
 
 
 def _model(model: Mapping[str, Any], served_as: str | None) -> str:

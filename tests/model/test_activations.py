@@ -207,6 +207,8 @@ def test_a_clean_capture_lines_up_with_an_edited_one(model, positions):
     assert len(edited.prompt_ids) > len(clean.prompt_ids)
     expected = after.post_ffn[:, rows] - before.post_ffn[:, rows]
     torch.testing.assert_close(pair.post_ffn_change, expected, atol=1e-3, rtol=0)
+    expected = after.pre_ffn[:, rows] - before.pre_ffn[:, rows]
+    torch.testing.assert_close(pair.pre_ffn_change, expected, atol=1e-3, rtol=0)
     third = [
         eager.attention[:, :, rows, slice(*capture.passage_spans[2])].sum(-1)
         for eager, capture in ((before, clean), (after, edited))

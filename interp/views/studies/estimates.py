@@ -17,6 +17,7 @@ from interp.views.studies.facets import estimates_figure
 
 AnyStudy = StudyTables[Any]
 
+HOLM_NOTE = "Filled points and * are significant after Holm's correction."
 _PAIRED = ("baseline_mean", "change", "change_low", "change_high")
 _TESTED = (*_PAIRED, "test", "p", "p_holm", "significant")
 _NO_LABELS = (*ESTIMATE, *_TESTED, "baseline", "adr", "adr_low", "adr_high")

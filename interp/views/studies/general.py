@@ -9,11 +9,10 @@ from interp.results.answers import ACCURACIES
 from interp.results.study import summary_of
 from interp.views.formatting import digits_for
 from interp.views.measures import MeasureView
-from interp.views.studies.estimates import AnyStudy, centred_on, exhibit, percent, pks_unit, stacked
+from interp.views.studies.estimates import HOLM_NOTE, AnyStudy, centred_on, exhibit, percent, pks_unit, stacked
 from interp.views.studies.exhibit import Exhibit
 
 _KEYS = ("grid", "model", "dataset", "method", "condition", "target")
-_HOLM = "Filled points and * are significant after Holm's correction."
 
 
 def exhibits(study: AnyStudy, grid: str, number: int) -> Iterator[Exhibit | None]:
@@ -29,7 +28,7 @@ def exhibits(study: AnyStudy, grid: str, number: int) -> Iterator[Exhibit | None
     yield exhibit(
         f"{name}-pks",
         "Change in PKS",
-        f"Grid {grid}. {_HOLM}",
+        f"Grid {grid}. {HOLM_NOTE}",
         centred_on(stacked(study, [grid], "pks", "probe"), "change"),
         x="layer",
         colour=x,
@@ -55,7 +54,7 @@ def of_own_measures(study: AnyStudy, grid: str, number: int) -> Iterator[Exhibit
         if table["change"].notna().any():
             table = centred_on(table, "change")
             title = f"Change in {measure}"
-            note += f" {_HOLM}"
+            note += f" {HOLM_NOTE}"
         else:
             table = table.drop(columns="significant")
         layout: dict[str, Any] = {"x": varied, "colour": "condition"}

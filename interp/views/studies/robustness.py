@@ -13,13 +13,12 @@ from interp.views.figures.chart import Panel
 from interp.views.figures.marks import HeatMap, Points, Violins
 from interp.views.figures.series import Series
 from interp.views.studies import published
-from interp.views.studies.estimates import AnyStudy, centred_on, exhibit, percent, pks_unit, stacked
+from interp.views.studies.estimates import HOLM_NOTE, AnyStudy, centred_on, exhibit, percent, pks_unit, stacked
 from interp.views.studies.exhibit import PUBLISHED, Exhibit
 from interp.views.studies.facets import estimates_figure, faceted, series_by
 
 GRIDS = ("methods", "ablations", "trained", "self-rag")
 _ELIGIBLE = "Each condition is on its own eligible questions."
-_HOLM = "Filled points and * are significant after Holm's correction."
 _FEWEST_FOR_A_BAND = 5
 
 
@@ -91,12 +90,13 @@ def _probes(study: AnyStudy) -> Iterator[Exhibit | None]:
     change = f"Change in PKS ({pks_unit(study)})"
     layers = partial(exhibit, x="layer", y=change, kind="bands", digits=4)
     by_method = centred_on(probed("pks"), "change")
-    yield layers("pks", "Change in PKS by method", _HOLM, by_method, colour="method", panels=["condition"])
+    yield layers("pks", "Change in PKS by method", HOLM_NOTE, by_method, colour="method", panels=["condition"])
     by_answer = centred_on(probed("pks", by="answer"), "change")
     yield layers(
         "pks-by-answer",
         "Change in PKS by right and wrong answers",
-        f"Under {COUNTER_ALL}. {_HOLM} Groups of under {_FEWEST_FOR_A_BAND} have their intervals in the table alone.",
+        f"Under {COUNTER_ALL}. {HOLM_NOTE} "
+        f"Groups of under {_FEWEST_FOR_A_BAND} have their intervals in the table alone.",
         by_answer[by_answer["condition"] == COUNTER_ALL].sort_values(
             by_answer.columns.intersection(["answer"]).tolist(), kind="stable"
         ),
