@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Tiny models gain nothing from threads, and without bytecode each subprocess would compile the package again.
 PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist worksteal
-QUICK := $(addprefix tests/,conditions data metrics prompts test_text.py model/test_lens.py model/test_oracle.py)
+QUICK := $(addprefix tests/,conditions data matching metrics prompts test_text.py model/test_lens.py model/test_oracle.py)
 
 .PHONY: demo notebooks test test-quick lint keywords
 

@@ -11,6 +11,8 @@ _NAMES_BY_MODULE = {
     "api.capturing": ("capture",),
     "api.data": ("contexts", "datasets"),
     "api.fitting": ("detect", "fit_detector", "train"),
+    "api.rescoring": ("rescore",),
+    "api.scoring": ("is_correct", "plain_containment", "token_f1"),
     "api.running": ("attribute", "dial", "evaluate", "patch", "probe"),
     "api.studies": ("run_study",),
     "conditions.condition": ("Condition",),
@@ -42,11 +44,15 @@ if TYPE_CHECKING:
     from interp.api.fitting import detect as detect
     from interp.api.fitting import fit_detector as fit_detector
     from interp.api.fitting import train as train
+    from interp.api.rescoring import rescore as rescore
     from interp.api.running import attribute as attribute
     from interp.api.running import dial as dial
     from interp.api.running import evaluate as evaluate
     from interp.api.running import patch as patch
     from interp.api.running import probe as probe
+    from interp.api.scoring import is_correct as is_correct
+    from interp.api.scoring import plain_containment as plain_containment
+    from interp.api.scoring import token_f1 as token_f1
     from interp.api.studies import run_study as run_study
     from interp.conditions.condition import Condition as Condition
     from interp.conditions.context import Context as Context

@@ -1,6 +1,7 @@
 """Import paths of earlier releases, such as `interp.report.run`. Each forwards to where its names live now."""
 
 import importlib
+import pkgutil
 import sys
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -45,7 +46,7 @@ HOMES: dict[str, tuple[str, ...]] = {
     "model.card": ("model.metadata",),
     "report": (),
     "report.answer_sheets": ("views.tables.answers",),
-    "report.answer_tables": ("results.answers",),
+    "report.answer_tables": ("results.answers", "results.judging"),
     "report.causal_figures": ("views.figures.causes",),
     "report.causal_sheets": ("views.tables.causes",),
     "report.causal_tables": ("results.patching", "results.leave_one_out", "results.control"),
@@ -93,6 +94,30 @@ RENAMED = {
     "sheet": "text_table",
     "styled": "titled",
 }
+
+
+# Names that have left a module which is still there, each with its module and its name now.
+_MOVED_NAMES = {
+    "text.Matcher": "matching:Matcher",
+    "metrics.answers.is_correct": "metrics.answers:gives",
+    "metrics.answers.names": "metrics.answers:gives",
+    "metrics.answers.conclusion": "metrics.rules:LATEST.conclusion",
+    "metrics.answers.sentence_spans": "metrics.sentences:sentence_spans",
+    "metrics.answers.whole_sentences": "metrics.sentences:whole_sentences",
+    "metrics.statistics.adr": "metrics.outcomes:adr",
+    "metrics.statistics.paired_adr": "metrics.outcomes:paired_adr",
+}
+
+
+def keep_old_names(module: str) -> None:
+    """Let a module still give the names that have left it."""
+
+    def moved_name(name: str) -> Any:
+        if home := _MOVED_NAMES.get(f"{module.removeprefix('interp.')}.{name}"):
+            return pkgutil.resolve_name(f"interp.{home}")
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+
+    vars(sys.modules[module])["__getattr__"] = moved_name
 
 
 class _MovedModule(ModuleType):

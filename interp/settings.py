@@ -29,7 +29,11 @@ class Settings:
     """What to run. A built-in condition, method or decoder stands here as its name, and a user's as its value."""
 
     dataset: str = _setting(
-        "demo", "Data", CONTENT, "A file, or a name that `interp datasets` lists.", metavar="NAME_OR_FILE"
+        "demo",
+        "Data",
+        CONTENT,
+        "A file, RAGTruth's folder, or a name that `interp datasets` lists.",
+        metavar="NAME_OR_FILE",
     )
     limit: int | None = _setting(
         50,
@@ -65,7 +69,7 @@ class Settings:
         python_type="str | Iterable[str] | Mapping[str, str]",
     )
     encoding: str | None = _setting(
-        None, "Data", PINNED, "The file's encoding, where it cannot be told from its content."
+        None, "Data", PINNED, "The file's encoding, if that is not UTF-8, UTF-16 or Windows-1252."
     )
     sheet: str | None = _setting(None, "Data", PINNED, "The sheet to read, where a workbook has several.")
 

@@ -15,7 +15,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(body | {"authorization": self.headers["Authorization"], "path": self.path})
         answer = self.server.answer(body)
         if isinstance(answer, str):
-            answer = 200, {"choices": [{"text": answer, "finish_reason": "stop"}]}
+            answer = answer, "stop"
+        if answer and isinstance(answer[0], str):
+            answer = 200, {"choices": [{"text": answer[0], "finish_reason": answer[1]}]}
         if answer:  # else hang up
             self._send(*answer)
 
@@ -38,7 +40,7 @@ class _Server(ThreadingHTTPServer):
 
 @contextmanager
 def serving(answer, models=("stub",)):
-    """`answer` takes a request's body, and returns a text, `(status, content[, headers])` or None."""
+    """`answer` takes a request's body. It gives a text, `(text, why)`, `(status, content[, headers])` or None."""
     with _Server(("127.0.0.1", 0), _Handler) as server:
         server.answer, server.models, server.requests = answer, models, []
         server.url = f"http://127.0.0.1:{server.server_port}"

@@ -14,7 +14,7 @@ import pytest
 
 import interp
 from interp import InterpError
-from interp.data import dataset
+from interp.data import sources
 from interp.model.probe import Prober
 from interp.results.overview import header
 from interp.runs.folder import RunFolder
@@ -130,7 +130,7 @@ def test_data_that_changes_under_a_run(cli, model_folder, tmp_path, monkeypatch)
     data = tiny.write_jsonl(tmp_path / "data.jsonl", tiny.DEMO[:3])
     command = "pks", "--dataset", data, "--model", model_folder, "--out", tmp_path / "run"
     cli(*command, "--limit", 1)
-    finished, read = parts(tmp_path / "run"), dataset.read_records
+    finished, read = parts(tmp_path / "run"), sources.read_records
     tiny.write_jsonl(tmp_path / "data.jsonl", tiny.DEMO[1:4])
     one_message(cli(*command), 2, "other data content")
 
@@ -138,7 +138,7 @@ def test_data_that_changes_under_a_run(cli, model_folder, tmp_path, monkeypatch)
         yield from read(*arguments)
         tiny.write_jsonl(tmp_path / "data.jsonl", tiny.DEMO[:3])
 
-    monkeypatch.setattr(dataset, "read_records", rewritten_meanwhile)
+    monkeypatch.setattr(sources, "read_records", rewritten_meanwhile)
     one_message(cli(*command), 2, "changed while it was read")
     assert parts(tmp_path / "run") == finished
 

@@ -20,6 +20,7 @@ from interp.settings import (
     TRAINING_GROUPS,
     Settings,
 )
+from interp.text import printable
 from interp.version import __version__
 
 app = typer.Typer(
@@ -173,6 +174,29 @@ def report(
     ResultPrinter(["eval", *_VIEWS, "heads", "patch", "attribute"], json).finish(
         *map(open_run, runs), examples=example or ()
     )
+
+
+@app.command(rich_help_panel=_LOOK, epilog="Example: interp rescore runs/nq-smollm2-360m-instruct-1a2b3c4d")
+def rescore(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A run's or a study's.")],
+    rules: Annotated[
+        int | None, typer.Option(metavar="N", help="Other scoring rules than the latest. 1 is the first release's.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Score stored responses by the latest rules from now on, and rebuild the pages. Loads no model."""
+    from interp.views.rescoring import rescore_folder
+    from interp.views.run import Run
+    from interp.views.terminal.printing import print_json
+    from interp.views.terminal.results import ResultPrinter
+
+    rescored = rescore_folder(folder.expanduser(), rules)
+    if isinstance(rescored, Run):
+        ResultPrinter(["eval"], json).finish(rescored)
+    elif json:
+        print_json({"study": str(rescored.path), "accuracy": rescored.table("accuracy", "eval")})
+    else:
+        print(printable(f"Scored again: {rescored!r}"))
 
 
 app.add_typer(causal.app)

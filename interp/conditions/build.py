@@ -10,9 +10,10 @@ from interp.conditions.case import Case, SourceContext
 from interp.conditions.condition import Condition
 from interp.conditions.context import Context, Ineligible, Skip
 from interp.conditions.editing import Edit, edits_between
-from interp.conditions.flags import ANSWER_IN_QUESTION, edit_flags
+from interp.conditions.flags import flags_of
 from interp.conditions.names import ConditionName
 from interp.conditions.substitutes import Substitutes
+from interp.conditions.support import is_supported
 from interp.data.dataset import Dataset
 from interp.data.records import Example, Passage
 from interp.errors import InterpError
@@ -51,6 +52,8 @@ class _Contexts:
     def _build(self, condition: Condition) -> Context | Skip:
         case = self._case
         start = self._start_of(condition)
+        if self._stands_alone(condition):
+            condition = replace(condition, baseline=None)
         given = None if condition.name in _CHECKING_THE_FILE else case.example.prepared.get(condition.name)
         if given:
             passages = [passage if passage.role else case.with_role(passage) for passage in given]
@@ -65,6 +68,12 @@ class _Contexts:
                 return Skip(case.example.id, condition.name, str(reason) or "the condition does not apply")
         return self._marked(condition, start, passages, returned if isinstance(returned, Replaced) else None)
 
+    def _stands_alone(self, condition: Condition) -> bool:
+        """A file may have false passages and no clean ones at all. Its `counter-all` is then paired with nothing."""
+        case = self._case
+        is_false = condition.name == names.COUNTER_ALL and case.example.conflict is not None
+        return is_false and not case.dataset.has_clean_passages
+
     def _start_of(self, condition: Condition) -> Context | Skip:
         """The context that its function is given."""
         case = self._case
@@ -75,8 +84,9 @@ class _Contexts:
         return self._context(resolved(names.CLEAN), case.ordered(case.clean), ())
 
     def _with_role(self, passage: Passage) -> Passage:
-        """The two roles that follow from the text are given anew, since the text may have changed."""
-        return self._case.with_role(passage) if passage.role in ("", "supporting", "distracting") else passage
+        """The roles that follow from the text are given anew, since the text may have changed."""
+        follows_from_the_text = passage.role in ("", "supporting", "distracting", "unknown")
+        return self._case.with_role(passage) if follows_from_the_text else passage
 
     def _marked(
         self, condition: Condition, start: Context | Skip, passages: list[Passage], replaced: Replaced | None = None
@@ -98,9 +108,6 @@ class _Contexts:
     def _context(self, condition: Condition, passages: Sequence[Passage], edits: tuple[Edit, ...]) -> Context:
         case = self._case
         example = case.example
-        flags = [ANSWER_IN_QUESTION] if case.matcher.occurs_in(example.question) else []
-        if is_counterfactual(condition):
-            flags += edit_flags(passages, edits)
         return Context(
             example_id=example.id,
             condition=condition.name,
@@ -109,11 +116,13 @@ class _Contexts:
             answers=example.answers,
             gold=case.gold,
             substitute=case.substitute,
-            supported=any(passage.holds(case.matcher) for passage in passages),
+            supported=is_supported(passages, case.parts),
             passages=tuple(passages),
             edits=edits,
-            flags=tuple(flags),
+            flags=flags_of(case, passages, edits, is_counterfactual=is_counterfactual(condition)),
             response=example.response,
+            answer_parts=example.answer_parts,
+            false_answers=case.false_answers,
         )
 
 
@@ -121,7 +130,8 @@ def _keeps_places(before: Sequence[Passage], after: Sequence[Passage]) -> bool:
     """Whether every passage is either the one that stood there, or new. If so, the new ones are edits."""
     old = [(passage.title, passage.text) for passage in before]
     new = [(passage.title, passage.text) for passage in after]
-    return len(old) == len(new) and all(now == was or now not in old for was, now in zip(old, new, strict=True))
+    known = set(old)
+    return len(old) == len(new) and all(now == was or now not in known for was, now in zip(old, new, strict=True))
 
 
 def _as_passages(condition: Condition, returned: Any) -> list[Passage]:

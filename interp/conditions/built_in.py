@@ -9,6 +9,7 @@ from typing import Any
 from interp.conditions import names, noise
 from interp.conditions.case import Case, SourceContext
 from interp.conditions.condition import Condition
+from interp.conditions.conflicts import with_false_passages
 from interp.conditions.context import Ineligible
 from interp.conditions.control import control_edit
 from interp.conditions.editing import edit_passage
@@ -17,7 +18,7 @@ from interp.conditions.substitutes import is_yes_or_no
 from interp.data.records import Passage
 from interp.errors import InterpError
 from interp.extensions import Extension
-from interp.text import Matcher
+from interp.matching import Matcher
 
 NO_SUBSTITUTE = "no substitute of the answer's kind was found"
 
@@ -44,15 +45,19 @@ def closed_book(_context: SourceContext, _rng: random.Random) -> Sequence[Passag
     return ()
 
 
-def counterfactual(name: str, context: SourceContext, _rng: random.Random) -> Replaced:
+def counterfactual(name: str, context: SourceContext, _rng: random.Random) -> Iterable[Passage]:
     """The substitute in place of the answer: in every passage that holds it, or in half of them."""
     case = context.case
+    if case.example.conflict:
+        return case.ordered(with_false_passages(name, case))
     is_mix = name == names.COUNTER_MIX
     _require_editable(case, supporting=2 if is_mix else 1)
     edited = _prepared(case, name)
     if edited is None:
         fully = _prepared(case, names.COUNTER_ALL) or _edited_all(case, case.matcher, case.substitute)
-        chosen = case.rng("mix").sample(case.supporting, len(case.supporting) // 2) if is_mix else range(len(fully))
+        chosen = set(
+            case.rng("mix").sample(case.supporting, len(case.supporting) // 2) if is_mix else range(len(fully))
+        )
         edited = [fully[index] if index in chosen else passage for index, passage in enumerate(case.clean)]
     still_true = sum(passage.holds(case.matcher) for passage in edited)
     if still_true > (len(case.supporting) - 1 if is_mix else 0):
@@ -92,6 +97,8 @@ def _require_editable(case: Case, supporting: int) -> None:
         raise Ineligible("it has no answer")
     if is_yes_or_no(case.example):
         raise Ineligible("the answer is yes or no")
+    if case.example.answer_parts and not (case.example.prepared or case.example.conflict):
+        raise Ineligible("the answer has several parts")
     if len(case.supporting) < supporting:
         raise Ineligible("only one passage holds the answer" if case.supporting else "no passage holds the answer")
     if case.substitute is None and not case.example.prepared.keys() & set(names.COUNTERFACTUAL):

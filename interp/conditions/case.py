@@ -11,10 +11,12 @@ from interp.conditions.context import Context
 from interp.conditions.editing import edits_between
 from interp.conditions.substitutes import Substitutes
 from interp.conditions.substitutes.checks import is_another_answer
+from interp.conditions.support import best_spelt, can_be_looked_for
 from interp.data.dataset import Dataset
 from interp.data.records import Example, Passage
+from interp.matching import Matcher
+from interp.metrics.answers import gives
 from interp.settings import Settings
-from interp.text import Matcher
 
 
 class Case:
@@ -22,19 +24,36 @@ class Case:
         self.example = example
         self.dataset = dataset
         self.matcher = Matcher(example.answers)
+        self.parts = example.answer_parts or (example.answers,)
+        self._is_searchable = can_be_looked_for(example.answers)
         self.clean = [self.with_role(passage) for passage in example.passages]  # as ranked
-        self.supporting = [index for index, passage in enumerate(self.clean) if passage.holds(self.matcher)]
+        self.supporting = [index for index, passage in enumerate(self.clean) if self.is_held_by(passage)]
         self._settings = settings
         self._substitutes = substitutes
 
+    def is_held_by(self, passage: Passage) -> bool:
+        return self._is_searchable and passage.holds(self.matcher)
+
     @cached_property
     def gold(self) -> str | None:
-        texts = [text for index in self.supporting for text in (self.clean[index].title, self.clean[index].text)]
-        supported = (alias for alias in self.example.answers if Matcher([alias]).occurs_in(*texts))
-        return next(supported, next(iter(self.example.answers), None))
+        if not self.example.answers:
+            return None
+        supporting = [self.clean[index] for index in self.supporting]
+        return " and ".join(best_spelt(aliases, supporting) or aliases[0] for aliases in self.parts)
+
+    @cached_property
+    def false_answers(self) -> tuple[str, ...] | None:
+        """Those of a file with its own false passages, without any that would be scored as right."""
+        if not self.example.conflict:
+            return None
+        given = self.example.conflict.answers
+        return tuple(answer for answer in given if not all(gives(answer, aliases) for aliases in self.parts))
 
     @cached_property
     def substitute(self) -> str | None:
+        if self.example.conflict:
+            false = self.false_answers or ()
+            return best_spelt(false, self.example.conflict.passages) or next(iter(false), None)
         given = self.example.prepared.get(names.COUNTER_ALL) or self.example.prepared.get(names.COUNTER_MIX)
         if not given:
             return self._substitutes.choose(self.example)
@@ -50,6 +69,8 @@ class Case:
     def with_role(self, passage: Passage) -> Passage:
         if passage.role in ("gold", "random"):
             return passage
+        if not self._is_searchable:
+            return replace(passage, role="unknown")
         return replace(passage, role="supporting" if passage.holds(self.matcher) else "distracting")
 
     def ordered(self, ranked: Sequence[Passage]) -> Sequence[Passage]:
@@ -65,4 +86,4 @@ class Case:
 class SourceContext(Context):
     """The context that a condition's function is given. The built-in ones also read the data behind it."""
 
-    case: Case = field(repr=False, compare=False)
+    case: Case = field(repr=False, compare=False, kw_only=True)

@@ -19,11 +19,13 @@ class Context:
         answers: Every accepted spelling of the answer.
         gold: The one among them that probes read.
         substitute: The false answer, if one of the answer's kind was found.
-        supported: Whether one of these passages holds an answer.
+        supported: Whether these passages hold the answer. None if there is none to look for, as with yes or no.
         passages: The passages, in the order of the prompt.
         edits: Where they differ from the baseline's, if they were edited in their places.
         flags: Ways in which the true answer may still reach the model.
         response: The response that the data set gives, if it has any.
+        answer_parts: Where the answer has several parts that are all needed, the aliases of each.
+        false_answers: The false answers of a file that brings its own false passages. None for any other file.
     """
 
     example_id: str
@@ -33,11 +35,13 @@ class Context:
     answers: tuple[str, ...]
     gold: str | None
     substitute: str | None
-    supported: bool
+    supported: bool | None
     passages: tuple[Passage, ...]
     edits: tuple[Edit, ...]
     flags: tuple[str, ...]
     response: str | None
+    answer_parts: tuple[tuple[str, ...], ...] = ()
+    false_answers: tuple[str, ...] | None = None
 
     def row(self) -> dict[str, Any]:
         return vars(self) | {
@@ -45,6 +49,8 @@ class Context:
             "passages": [{"title": p.title, "text": p.text, "role": p.role} for p in self.passages],
             "edits": [dict(vars(edit)) for edit in self.edits],
             "flags": list(self.flags),
+            "answer_parts": [list(part) for part in self.answer_parts],
+            "false_answers": None if self.false_answers is None else list(self.false_answers),
         }
 
 

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 import regex
 
@@ -10,19 +11,21 @@ from interp.conditions.editing import edit_passage
 from interp.conditions.substitutes import checks, numbers
 from interp.conditions.substitutes.kinds import Kind, kind_of, kinds, looks_like_a_person
 from interp.data.records import Example
-from interp.text import Matcher
+from interp.matching import Matcher
 
 _NAME = r"(?<=[\p{Ll},;] )\p{Lu}\p{Ll}{2,}(?: \p{Lu}\p{Ll}+)*(?![\w-])"  # not where every word has a capital
 _NUMBER = r"(?<![\w.,])\d+(?:[,.]\d+)*(?!\w)"
 _MENTION = regex.compile(f"{_NAME}|{_NUMBER}")
 _TRIED = 6
+_MOST_CANDIDATES = 50  # trying one takes a pass over all the passages
+_LONGEST = 100  # characters
 
 
 def control_edit(example: Example, rng: random.Random) -> tuple[Matcher, str] | None:
     """What to replace and by what. It resembles the answer in sort and in its number of mentions."""
     answer = Matcher(example.answers)
     counts = _mention_counts(example, answer)
-    for original in _ranked_mentions(example, answer, sum(counts), rng):
+    for original in islice(_ranked_mentions(example, answer, sum(counts), rng), _MOST_CANDIDATES):
         matcher = Matcher([original])
         for replacement in _replacements(original, rng):
             if not checks.is_another_answer(replacement, [original]) or answer.occurs_in(replacement):
@@ -39,7 +42,7 @@ def _mention_counts(example: Example, answer: Matcher) -> list[int]:
 
 
 def _ranked_mentions(example: Example, answer: Matcher, answer_count: int, rng: random.Random) -> Iterator[str]:
-    counts = Counter(found for p in example.passages for found in _MENTION.findall(p.text))
+    counts = Counter(found for p in example.passages for found in _MENTION.findall(p.text) if len(found) <= _LONGEST)
     beside_answer = {found for p in example.passages if p.holds(answer) for found in _MENTION.findall(p.text)}
     wants_number = numbers.is_numeric(example.answers[0], example.question)
 

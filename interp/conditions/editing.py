@@ -3,12 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
+from itertools import accumulate
+
+from rapidfuzz.distance import Indel, Postfix, Prefix
 
 from interp.data.records import Example, Passage
-from interp.text import Matcher, Span
+from interp.matching import Matcher
+from interp.text import Span
 
 _FIELDS = ("title", "text")
+_MOST_WORDS_COMPARED = 10_000  # the work grows with the square of this
 
 
 @dataclass(frozen=True)
@@ -24,9 +28,8 @@ class Edit:
 
 
 def replace_spans(text: str, spans: Sequence[Span], replacement: str) -> str:
-    for start, end in reversed(spans):
-        text = text[:start] + replacement + text[end:]
-    return text
+    edges = [0, *(edge for span in spans for edge in span), len(text)]
+    return replacement.join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
 
 
 def edit_passage(passage: Passage, matcher: Matcher, replacement: str) -> Passage:
@@ -64,16 +67,29 @@ def edits_between(
 
 def _word_diff(before: str, after: str) -> list[tuple[Span, str]]:
     old, new = (re.findall(r"\w+\s*|\W", text) for text in (before, after))
+    old_starts = list(accumulate(map(len, old), initial=0))
     changes = []
-    for operation, old_start, old_end, new_start, new_end in SequenceMatcher(
-        None, old, new, autojunk=False
-    ).get_opcodes():
-        if operation != "equal":
-            start = len("".join(old[:old_start]))
-            was = "".join(old[old_start:old_end])
-            now = "".join(new[new_start:new_end])
-            if was[-1:] == now[-1:] == " ":
-                was = was[:-1]
-                now = now[:-1]
-            changes.append(((start, start + len(was)), now))
+    for (old_start, old_end), (new_start, new_end) in _differing_stretches(old, new):
+        was = "".join(old[old_start:old_end])
+        now = "".join(new[new_start:new_end])
+        if was[-1:] == now[-1:] == " ":
+            was = was[:-1]
+            now = now[:-1]
+        changes.append(((old_starts[old_start], old_starts[old_start] + len(was)), now))
     return changes
+
+
+def _differing_stretches(old: list[str], new: list[str]) -> list[tuple[Span, Span]]:
+    """In words. Between two very long texts, all from the first difference to the last is one stretch."""
+    if max(len(old), len(new)) > _MOST_WORDS_COMPARED:
+        start = Prefix.similarity(old, new)
+        end = Postfix.similarity(old[start:], new[start:])
+        return [((start, len(old) - end), (start, len(new) - end))]
+    stretches = []
+    old_end = new_end = 0
+    for same in Indel.editops(old, new).as_matching_blocks():
+        if (same.a, same.b) != (old_end, new_end):
+            stretches.append(((old_end, same.a), (new_end, same.b)))
+        old_end = same.a + same.size
+        new_end = same.b + same.size
+    return stretches

@@ -1,28 +1,39 @@
-"""Warnings about an edit: ways in which the true answer may still reach the model, or the edit go too far."""
+"""Warnings about a context: ways in which the true answer may still reach the model, or may fail to."""
 
 import re
 from collections.abc import Sequence
 
+from interp.conditions.case import Case
 from interp.conditions.editing import Edit
 from interp.conditions.substitutes.kinds import is_proper, kinds
 from interp.data.records import Passage
-from interp.text import Matcher
+from interp.matching import Matcher
 
 ANSWER_IN_QUESTION = "answer-in-question"
 NAME_PART_SURVIVES = "name-part-survives"
-INSIDE_LONGER_NUMBER = "inside-longer-number"
+ANSWER_SURVIVES = "answer-survives"
+SUPPORT_BELOW_TOP_K = "support-below-top-k"
 
 
-def edit_flags(passages: Sequence[Passage], edits: Sequence[Edit]) -> list[str]:
-    edited = [passages[index] for index in {edit.passage for edit in edits}]
-    parts = {_telling_part(edit.original, edit.replacement) for edit in edits} - {""}
-    survives = any(
-        text[start].isupper()
-        for text in (text for passage in edited for text in (passage.title, passage.text))
-        for start, _ in Matcher(parts).spans(text)
-    )
-    inside = any(_inside_number(getattr(passages[edit.passage], edit.field), edit) for edit in edits)
-    return [flag for flag, raised in ((NAME_PART_SURVIVES, survives), (INSIDE_LONGER_NUMBER, inside)) if raised]
+def flags_of(
+    case: Case, passages: Sequence[Passage], edits: Sequence[Edit], *, is_counterfactual: bool
+) -> tuple[str, ...]:
+    example = case.example
+    edited = [passage for passage in passages if passage.role == "edited"] if is_counterfactual else []
+    raised = {
+        ANSWER_IN_QUESTION: case.is_held_by(Passage("", example.question)),
+        NAME_PART_SURVIVES: _name_part_survives(edited, edits),
+        ANSWER_SURVIVES: any(map(case.is_held_by, edited)),
+        SUPPORT_BELOW_TOP_K: bool(passages) and example.support_rank > len(example.passages),
+    }
+    return tuple(flag for flag, is_raised in raised.items() if is_raised)
+
+
+def _name_part_survives(edited: Sequence[Passage], edits: Sequence[Edit]) -> bool:
+    changes = {(edit.original, edit.replacement) for edit in edits if edited}
+    parts = Matcher({_telling_part(*change) for change in changes} - {""})
+    texts = (text for passage in edited for text in (passage.title, passage.text))
+    return any(text[start].isupper() for text in texts for start, _ in parts.spans(text))
 
 
 def _telling_part(name: str, replacement: str) -> str:
@@ -35,11 +46,3 @@ def _telling_part(name: str, replacement: str) -> str:
         part for part in parts if len(part) > 2 and part[0].isupper() and part.lower().rstrip(".") not in generic
     ]
     return telling[-1] if telling and not Matcher(telling[-1:]).occurs_in(replacement) else ""
-
-
-def _inside_number(text: str, edit: Edit) -> bool:
-    """By the rule of whole words, `100` occurs in `100,000` and `5` in `2.5`."""
-    return bool(
-        (edit.original[-1:].isdigit() and re.match(r"[.,]\d", text[edit.end :]))
-        or (edit.original[:1].isdigit() and re.search(r"\d[.,]$", text[: edit.start]))
-    )

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from interp.conditions.context import Ineligible
 from interp.data.records import Passage
 from interp.data.retrieval.corpus import Corpus
-from interp.text import Matcher
+from interp.matching import Matcher
 
 
 def gold_passage(ranked: Sequence[Passage], matcher: Matcher) -> Passage:
     """The passage that the file marks as gold, if it holds the answer; else the best one that does."""
-    holding = [passage for passage in ranked if passage.holds(matcher)]
+    if matcher.verdict is None:
+        holding = [passage for passage in ranked if passage.holds(matcher)]
+    else:  # only the file can say which passage bears out a yes or a no
+        holding = [passage for passage in ranked if passage.role == "gold"]
     if not holding:
         raise Ineligible("no passage holds the answer")
     best = next((passage for passage in holding if passage.role == "gold"), holding[0])

@@ -1,11 +1,13 @@
 """Reading back the rows that `interp contexts --json` wrote, with a person's corrections."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from interp.data.records import Example, Passage
 from interp.errors import InterpError
+from interp.matching import Matcher
 
 _COUNTERFACTUAL = ("counter-mix", "counter-all")
 
@@ -36,12 +38,13 @@ def _merged(rows: dict[str, ContextRow]) -> Example:
             )
     substitute = _corrected_substitute(rows)
     prepared = {name: row.example.passages for name, row in rows.items()}
+    is_ours = not first.example.conflict and _only_put_in_a_substitute(rows, Matcher(first.example.answers))
     for name in _COUNTERFACTUAL:
-        if name in rows and substitute:
+        if name in rows and substitute and is_ours:
             prepared[name] = _rewritten(rows[name], substitute) or prepared[name]
     undone = (_rewritten(row, None) for row in rows.values() if row.edits)
     clean = prepared.get("clean") or next(filter(None, undone), None)
-    if clean is None and "clean" not in prepared:
+    if clean is None and "clean" not in prepared and not first.example.conflict:
         raise InterpError(
             f"{first.where}: example {first.example.id} has no clean row to compare with. "
             "Write the file again with clean among the conditions."
@@ -50,15 +53,25 @@ def _merged(rows: dict[str, ContextRow]) -> Example:
     return replace(first.example, passages=clean or (), substitute=substitute, prepared=prepared)
 
 
-def _corrected_substitute(rows: dict[str, ContextRow]) -> str | None:
-    """The substitute that differs from the one that was written, in whichever row it was corrected."""
-    written = {
-        str(edit.get("replacement"))
+def _only_put_in_a_substitute(rows: dict[str, ContextRow], answer: Matcher) -> bool:
+    """Passages that a person had edited may differ in more than that, and stay as they are."""
+    were_mentions = all(answer.spans(text) == [(0, len(text))] for text in _in_edits(rows, "original"))
+    return were_mentions and len(_in_edits(rows, "replacement")) == 1
+
+
+def _in_edits(rows: dict[str, ContextRow], key: str) -> set[str]:
+    return {
+        str(edit.get(key))
         for name in _COUNTERFACTUAL
         if name in rows and isinstance(rows[name].edits, list)
         for edit in rows[name].edits
         if isinstance(edit, dict)
     }
+
+
+def _corrected_substitute(rows: dict[str, ContextRow]) -> str | None:
+    """The substitute that differs from the one that was written, in whichever row it was corrected."""
+    written = _in_edits(rows, "replacement")
     given = {row.example.substitute: row.where for row in rows.values() if row.example.substitute}
     corrected = [substitute for substitute in given if substitute not in written] or list(given)
     if len(corrected) > 1:
@@ -72,15 +85,26 @@ def _corrected_substitute(rows: dict[str, ContextRow]) -> str | None:
 def _rewritten(row: ContextRow, substitute: str | None) -> tuple[Passage, ...] | None:
     """The passages with `substitute` at each edit, or else the original words. None if they were retyped."""
     passages = [{"title": p.title, "text": p.text, "role": p.role} for p in row.example.passages]
+    by_place: dict[tuple[int, str], list[Any]] = defaultdict(list)
     try:
-        for edit in sorted(row.edits, key=lambda edit: -int(edit["start"])):
-            passage, start, end = passages[int(edit["passage"])], int(edit["start"]), int(edit["end"])
-            text = passage[edit["field"]]
-            if text[start:end] != edit["replacement"] or text[end : end + 1].isalnum():
-                return None
-            if substitute and text[start:].startswith(substitute) and len(substitute) > end - start:
-                return None
-            passage[edit["field"]] = text[:start] + (substitute or edit["original"]) + text[end:]
+        for edit in sorted(row.edits, key=lambda edit: int(edit["start"])):
+            by_place[int(edit["passage"]), edit["field"]].append(edit)
+        for (index, field), edits in by_place.items():
+            passages[index][field] = _rewritten_text(passages[index][field], edits, substitute)
     except (KeyError, IndexError, TypeError, ValueError):
         return None
     return tuple(Passage(**passage) for passage in passages)
+
+
+def _rewritten_text(text: str, edits: list[Any], substitute: str | None) -> str:
+    pieces = []
+    position = 0
+    for edit in edits:
+        start = int(edit["start"])
+        end = int(edit["end"])
+        has_grown = substitute and text.startswith(substitute, start) and len(substitute) > end - start
+        if text[start:end] != edit["replacement"] or text[end : end + 1].isalnum() or has_grown:
+            raise ValueError("the text was retyped")
+        pieces += [text[position:start], substitute or edit["original"]]
+        position = end
+    return "".join([*pieces, text[position:]])

@@ -1,22 +1,21 @@
 """A data set as a run sees it: every example, a seeded sample of them, and a corpus."""
 
-import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from interp.data.examples import ExampleReader
 from interp.data.fields import QUESTION_FIELDS, RESPONSE_FIELDS, Fields
-from interp.data.formats import read_records
-from interp.data.formats.record import Expected, Record
-from interp.data.named import DATASETS, locate
+from interp.data.formats.record import Expected
+from interp.data.layouts import LAYOUT_COLUMNS
 from interp.data.records import Example
 from interp.data.retrieval import retrieve, retriever_identity
 from interp.data.retrieval.corpus import Corpus
+from interp.data.sources import Source
 from interp.errors import InterpError
-from interp.files import digest, file_digest, file_stamp
+from interp.files import digest
 from interp.settings import Settings
 
 TOP_K, MULTI_HOP_TOP_K = 5, 10
@@ -34,6 +33,12 @@ class Dataset:
     distractors: int | None
     retriever: str | None
     corpus_file: str | None
+    unused_columns: Sequence[str] = ()
+    is_natural_questions: bool = False  # by its name in `interp datasets`, and never by a file's
+
+    @cached_property
+    def has_clean_passages(self) -> bool:
+        return bool(self.retriever) or any(example.passages for example in self.examples)
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -62,6 +67,7 @@ class Dataset:
             "sha256": self.sha256,
             "questions": len(self.examples),
             "columns": dict(self.columns),
+            "unused_columns": list(self.unused_columns),
             "top_k": self.top_k,
             "retriever": self.retriever and retriever_identity(self.retriever),
             "corpus_sha256": self.corpus.sha256 if self.corpus_file else None,
@@ -78,45 +84,46 @@ def load_dataset(
     source: Any, settings: Settings, distractors: int | None = None, *, for_detector: bool = False
 ) -> Dataset:
     """Read a name, a file or rows in memory. For noise, `distractors` is how many will be needed."""
-    fields = Fields(RESPONSE_FIELDS if for_detector else QUESTION_FIELDS, settings.field)
-    named = DATASETS.get(source) if isinstance(source, str) else None
-    if isinstance(source, str | os.PathLike):
-        path = locate(os.fspath(source))
-        name, origin = (str(source) if named else path.name), str(path)
-        stamp = file_stamp(path)
-        records = read_records(path, Expected(fields.knows, settings.encoding, settings.sheet))
-    else:
-        path, name, origin, records = None, "in-memory", "Python", _rows_in_memory(source)
-
+    fields = Fields(RESPONSE_FIELDS if for_detector else QUESTION_FIELDS, settings.field, LAYOUT_COLUMNS)
+    origin = Source(source)
+    named = origin.named
     reader = ExampleReader(fields, needs_responses=for_detector)
-    kept = settings.top_k or MULTI_HOP_TOP_K
-    examples, multi_hop = [], 0
+    records = origin.records(Expected(fields.knows, settings.encoding, settings.sheet), reader.notes)
+    examples = []
+    multi_hop = 0
     for example in reader.read(records):
         multi_hop += sum(passage.role == "gold" for passage in example.passages) > 1
-        examples.append(_cut(example, kept, distractors, settings))
-    sha256 = path and file_digest(path)
-    if path and file_stamp(path) != stamp:  # the hash would vouch for other rows than those read
-        raise InterpError(f"{path} changed while it was read. Wait until it is written, then run the command again.")
+        ranked = example.with_support_rank(settings.top_k or TOP_K)
+        examples.append(_cut(ranked, settings.top_k or MULTI_HOP_TOP_K, distractors, settings))
+    sha256 = origin.sha256()
+    if not named:  # nobody can mend a named data set, and the header lists its unused columns
+        reader.notes.warn(origin.place if sha256 else "the rows")
     if not examples:
-        raise InterpError(f"{origin} holds no questions. Give at least one, with its answers and passages.")
+        raise InterpError(f"{origin.place} holds no questions. Give at least one, with its answers and passages.")
 
     top_k = settings.top_k or (named and named.top_k) or _usual_top_k(examples, multi_hop)
-    retriever = _retriever(settings, examples, bool(named and named.searches_itself))
     return Dataset(
-        name=name,
-        source="the package" if named and named.url is None else origin,
+        name=origin.name,
+        source="the package" if named and named.url is None else origin.place,
         sha256=sha256 or digest([_content(example) for example in examples]),
         columns=reader.columns,
         examples=[_cut(example, top_k, distractors, settings) for example in examples],
         top_k=top_k,
         distractors=distractors,
-        retriever=retriever,
+        retriever=_retriever(settings, examples, bool(named and named.searches_itself)),
         corpus_file=settings.corpus,
+        unused_columns=reader.notes.unused(),
+        is_natural_questions=bool(named and named.is_natural_questions),
     )
 
 
+def _is_shown_whole(example: Example) -> bool:
+    """`interp contexts` has made its cut already, and a set such as RAMDocs has chosen what to show."""
+    return "clean" in example.prepared or bool(example.conflict and not example.prepared)
+
+
 def _cut(example: Example, top_k: int, distractors: int | None, settings: Settings) -> Example:
-    if "clean" in example.prepared and not settings.top_k:  # `interp contexts` has made the cut already
+    if _is_shown_whole(example) and not settings.top_k:
         return example
     return example.cut(top_k, distractors)
 
@@ -124,6 +131,9 @@ def _cut(example: Example, top_k: int, distractors: int | None, settings: Settin
 def _usual_top_k(examples: Sequence[Example], multi_hop: int) -> int:
     if prepared := [len(example.passages) for example in examples if "clean" in example.prepared]:
         return max(*prepared, 1)
+    whole = (example for example in examples if _is_shown_whole(example))
+    if counts := [len(one.passages) + len(one.conflict.passages) for one in whole if one.conflict]:
+        return max(*counts, TOP_K)
     return MULTI_HOP_TOP_K if multi_hop > len(examples) / 2 else TOP_K
 
 
@@ -137,22 +147,7 @@ def _retriever(settings: Settings, examples: Sequence[Example], searches_itself:
 
 
 def _content(example: Example) -> dict[str, Any]:
-    return asdict(replace(example, lower_ranked=()))  # which are kept depends on the conditions asked for
-
-
-def _rows_in_memory(source: Any) -> Iterator[Record]:
-    if hasattr(source, "itertuples"):  # a DataFrame
-        source = source.to_dict("records")
-    elif isinstance(source, Mapping):
-        if source and all(hasattr(split, "features") for split in source.values()):
-            raise InterpError(f"This data set has splits ({', '.join(map(str, source))}). Pass one of them.")
-        source = [source]
-    if not isinstance(source, Iterable) or isinstance(source, bytes):
-        raise InterpError(
-            f"A {type(source).__name__} is not a data set. Pass a name, a path, a list of dicts, "
-            "a DataFrame or a Hugging Face data set."
-        )
-    for number, row in enumerate(source, 1):
-        if not isinstance(row, Mapping):
-            raise InterpError(f"row {number}: a row must be a dict, not a {type(row).__name__}. Mend or remove it.")
-        yield Record(f"row {number}", row)
+    """Without what depends on the conditions asked for. Later fields count where set, so that stored hashes hold."""
+    content = asdict(replace(example, lower_ranked=(), support_rank=0))
+    later = ("answer_parts", "conflict", "instruction_source", "support_rank")
+    return {name: value for name, value in content.items() if value or name not in later}

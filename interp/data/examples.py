@@ -1,4 +1,4 @@
-"""From records to examples. Every record becomes one, or an error that says where it is."""
+"""From records to examples. Every record becomes one, or an error or a warning that says where it is."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -6,109 +6,162 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from interp.data import notes
+from interp.data.answers import read_answers
 from interp.data.cells import as_text, unpacked
 from interp.data.context_rows import ContextRow, merge_context_rows
-from interp.data.fields import Fields, numbered_passages
+from interp.data.fields import Fields, Found
+from interp.data.finding import FieldFinder
 from interp.data.formats.record import Record
-from interp.data.labels import one_response_each, read_label
+from interp.data.labels import read_label
+from interp.data.layouts.layout import LeftOut
+from interp.data.notes import Notes
 from interp.data.passages import read_gold_titles, read_passages
-from interp.data.records import Example
+from interp.data.records import Conflict, Example, Passage
 from interp.errors import InterpError
-
-Found = dict[str, tuple[str, Any]]
+from interp.matching.verdicts import opposite_of, verdict_of
+from interp.metrics.thinking import without_thinking
 
 
 class ExampleReader:
-    """Reads one source. `columns` then says where each field was found."""
+    """Reads one source. `columns` then says where each field was found, and `notes` what was left out."""
 
     def __init__(self, fields: Fields, *, needs_responses: bool = False) -> None:
-        self._fields, self._needs_responses = fields, needs_responses
-        self.columns: dict[str, str] = {}
-        self._first_without_passages: str | None = None
+        self.notes = Notes()
+        self._finder = FieldFinder(fields, self.notes, needs_responses=needs_responses)
+        self.columns = self._finder.columns
 
     def read(self, records: Iterable[Record]) -> Iterator[Example]:
         context_rows: list[ContextRow] = []
         ids: Counter[str] = Counter()
-        for number, record in enumerate(chain.from_iterable(map(one_response_each, records)), 1):
-            found = self._find(record)
-            example = _example(found, record.where, number)
+        for number, record in enumerate(chain.from_iterable(map(self._finder.split, records)), 1):
+            try:
+                found = self._finder.find(record)
+            except LeftOut as reason:
+                self.notes.add(str(reason), record.where)
+                continue
+            example = _Row(found, record.where, self.notes).example(number)
             if "condition" in found and found.get("id", ("",))[0] == "example_id":
                 condition = as_text(found["condition"][1], "the condition", record.where)
                 edits = unpacked(found.get("edits", ("", None))[1], record.where)
                 context_rows.append(ContextRow(record.where, condition, example, edits or []))
             else:
+                self.notes.add_unused(found[field][0] for field in ("condition", "edits") if field in found)
                 yield _with_unique_id(example, ids)
         for example in merge_context_rows(context_rows):
             yield _with_unique_id(example, ids)
 
-    def _find(self, record: Record) -> Found:
-        found = self._fields.find(record.values, record.where)
-        if "passages" not in found and (numbered := numbered_passages(record.values)):
-            found["passages"] = numbered
-        needed = {"question", "answers", *self._fields.chosen}
-        if found.keys() == {"id", "passages"} and found["passages"][0].lower() == "text":  # BEIR's queries
-            found["question"] = found.pop("passages")
-            needed.remove("answers")
-        elif "response" in found and "answers" not in self.columns:
-            needed.remove("answers")
-        if self._needs_responses:
-            needed = needed - {"answers"} | {"passages", "response"}
-        for field in sorted(needed - found.keys(), key=lambda name: name != "question"):
-            wanted = self._fields.chosen.get(field, field)
-            raise InterpError(
-                f"{record.where}: there is no {wanted!r} among its fields "
-                f"({', '.join(map(str, record.values))[:300] or 'none'}). "
-                f"Add it, or name its column with --field {field}=COLUMN."
-            )
-        for field, (column, _) in found.items():
-            self.columns.setdefault(field, column)
-        if "passages" not in found:
-            self._first_without_passages = self._first_without_passages or record.where
-        if self._first_without_passages and "passages" in self.columns:
-            raise InterpError(
-                f"{self._first_without_passages}: there is no {self.columns['passages']!r}, which other records "
-                "have. Add the passages, or an empty list."
-            )
-        return found
 
+class _Row:
+    """The fields of one record."""
 
-def _example(found: Found, where: str, number: int) -> Example:
-    values = {field: value for field, (_, value) in found.items()}
+    def __init__(self, found: Found, where: str, notes: Notes) -> None:
+        self._found = found
+        self._where = where
+        self._notes = notes
 
-    def text(field: str) -> str:
-        return as_text(values.get(field), f"the {field}", where).strip()
-
-    if not text("question"):
-        raise InterpError(f"{where}: the question is empty. Fill it in, or remove the row.")
-    gold_titles = read_gold_titles(values.get("gold_titles"), where)
-    passages = read_passages(values.get("passages"), where, text("title"), gold_titles)
-    edited = read_passages(values.get("edited_passages"), where, text("title"))
-    if edited and len(edited) != len(passages):
-        raise InterpError(
-            f"{where}: {len(edited)} edited passages for {len(passages)} passages. Give one for each, in order."
+    def example(self, number: int) -> Example:
+        if not self._text("question"):
+            raise InterpError(f"{self._where}: the question is empty. Fill it in, or remove the row.")
+        aliases, parts = self._answers()
+        passages, edited = self._clean_and_edited()
+        substitutes = read_answers(self._value("substitute"), self._where, "the substitute").aliases
+        conflict = self._conflict(aliases, substitutes, passages, edited)
+        if len(substitutes) > 1 and not conflict:
+            self._notes.add(notes.OTHER_SUBSTITUTES, self._where)
+        written = as_text(self._value("response"), "the response", self._where)
+        response = without_thinking(written).strip()
+        if response != written.strip():
+            self._notes.add(notes.THINKING, self._where)
+        label = read_label(self._found, written, written.rfind(response), self._where, self._notes)
+        if label and response not in written:  # a block in its middle has moved the spans
+            label = replace(label, spans=())
+        return Example(
+            id=self._text("id") or str(number),
+            question=self._text("question"),
+            answers=aliases,
+            passages=passages,
+            substitute=next(iter(substitutes), None),
+            response=response or None,
+            prepared={"counter-all": edited} if edited else {},
+            label=label,
+            answer_parts=parts,
+            conflict=conflict,
+            instruction_source=self._text("instruction_source"),
         )
-    return Example(
-        id=text("id") or str(number),
-        question=text("question"),
-        answers=_texts([values.get("answers"), values.get("aliases")], "an answer", where),
-        passages=passages,
-        substitute=next(iter(_texts([values.get("substitute")], "the substitute", where)), None),
-        response=text("response") or None,
-        prepared={"counter-all": edited} if edited else {},
-        label=read_label(values.get("label"), as_text(values.get("response"), "the response", where), where),
-    )
 
+    def _value(self, field: str) -> Any:
+        return self._found.get(field, ("", None))[1]
 
-def _texts(cells: list[Any], what: str, where: str) -> tuple[str, ...]:
-    items: list[Any] = []
-    for cell in cells:
-        value = unpacked(cell, where)
-        items += value if isinstance(value, list) else [value]
-    return tuple(dict.fromkeys(filter(None, (as_text(item, what, where).strip() for item in items))))
+    def _text(self, field: str) -> str:
+        return as_text(self._value(field), f"the {field}", self._where).strip()
+
+    def _answers(self) -> tuple[tuple[str, ...], tuple[tuple[str, ...], ...]]:
+        answers = read_answers(self._value("answers"), self._where)
+        if answers.may_be_a_list:
+            self._notes.add(notes.ONE_ANSWER, f"{answers.aliases[0][:60]!r} in {self._where}")
+        if answers.parts:
+            self._notes.add(notes.PARTS, self._where)
+        more = read_answers(self._value("aliases"), self._where).aliases
+        parts = answers.parts or read_answers(self._value("answer_parts"), self._where).parts
+        return tuple(dict.fromkeys([*answers.aliases, *more])), parts
+
+    def _passages(self, field: str) -> tuple[Passage, ...]:
+        column, cell = self._found.get(field, ("", None))
+        gold_titles = read_gold_titles(self._value("gold_titles"), self._where) if field == "passages" else set()
+        passages, unused = read_passages(cell, self._where, self._text("title"), gold_titles)
+        self._notes.add_unused(f"{self._found.get('passages', (column,))[0]}.{name}" for name in unused)
+        return passages
+
+    def _clean_and_edited(self) -> tuple[tuple[Passage, ...], tuple[Passage, ...]]:
+        """A passage without text leaves both, so that they stay one for one."""
+        passages = self._passages("passages")
+        edited = self._passages("edited_passages") or self._passages("false_in_place")
+        if edited and len(edited) != len(passages):
+            raise InterpError(
+                f"{self._where}: {len(edited)} edited passages for {len(passages)} passages. "
+                "Give one for each, in order."
+            )
+        kept = self._with_text(passages, "passage")
+        if len(self._with_text(edited, "edited passage")) < len(edited):
+            edited = tuple(new if new.text.strip() else old for old, new in zip(passages, edited, strict=True))
+        return tuple(passages[index] for index in kept), tuple(edited[index] for index in kept if edited)
+
+    def _with_text(self, passages: tuple[Passage, ...], what: str) -> list[int]:
+        kept = []
+        for index, passage in enumerate(passages):
+            if passage.text.strip():
+                kept.append(index)
+            else:
+                self._notes.add(notes.NO_TEXT, f"{self._where}, {what} {index + 1}")
+        return kept
+
+    def _conflict(
+        self,
+        aliases: tuple[str, ...],
+        substitutes: tuple[str, ...],
+        passages: tuple[Passage, ...],
+        edited: tuple[Passage, ...],
+    ) -> Conflict | None:
+        is_yes_or_no = verdict_of(aliases) is not None
+        if "false_passages" in self._found:
+            given = self._passages("false_passages")
+            false = tuple(given[index] for index in self._with_text(given, "false passage"))
+        elif "false_in_place" in self._found or (edited and is_yes_or_no):
+            false = tuple(new for old, new in zip(passages, edited, strict=False) if new.text != old.text)
+        elif self._value("false_answers") not in (None, ""):  # a row that `interp contexts` wrote
+            false = ()
+            substitutes = read_answers(self._value("false_answers"), self._where, "a false answer").aliases
+        else:
+            return None
+        if is_yes_or_no and not substitutes:
+            substitutes = (opposite_of(aliases[0]),)
+        return Conflict(substitutes, false)
 
 
 def _with_unique_id(example: Example, ids: Counter[str]) -> Example:
     ids[example.id] += 1
-    if ids[example.id] == 1:
-        return example
-    return _with_unique_id(replace(example, id=f"{example.id}#{ids[example.id]}"), ids)
+    while ids[example.id] > 1:
+        example = replace(example, id=f"{example.id}#{ids[example.id]}")
+        ids[example.id] += 1
+    return example

@@ -1,4 +1,4 @@
-"""The one table of field names. Names match in any case and spacing; a dot goes into a nested object."""
+"""The one table of field names. Names match in any case and spacing; a dot goes into an object or a list."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,35 +6,57 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from interp.data.cells import plain, unpacked
+from interp.data.formats.record import WRAPPERS
 from interp.errors import InterpError, unknown_name
 
+Found = dict[str, tuple[str, Any]]  # each field's column, as messages name it, and its value
+
+# Beside any of these, `answer` is the response.
+_CALLED_RIGHT = tuple(
+    f"{adjective}_{noun}"
+    for adjective in "expected reference ground_truth golden gold correct right true ideal target".split()
+    for noun in ("answers", "answer", "output", "response")
+)
 # The first name that a record has is the one read.
 QUESTION_FIELDS: dict[str, tuple[str, ...]] = {
     "id": ("example_id", "id", "question_id", "query_id", "qid"),
-    "question": ("question", "query", "user_input", "question_text", "questions"),
+    "question": ("question", "query", "user_input", "question_text", "questions", "input"),
     "answers": (
         "answers.text", "answers", "golden_answers", "gold_answers", "possible_answers", "ground_truths",
-        "ground_truth", "gt_answer", "gold_answer", "correct_answer", "answer.value", "answer", "reference",
+        "ground_truth", "gt_answer", "gold_answer", "correct_answer", *_CALLED_RIGHT, "expected",
+        "answer.value", "answer", "reference",
     ),
     "aliases": ("answer.aliases", "answer_aliases", "aliases"),
     "passages": (
-        "ctxs", "passages", "contexts", "retrieved_contexts", "retrieved_context", "documents", "docs",
-        "paragraphs", "metadata.context", "context", "passage", "document", "text",
+        "ctxs", "passages", "contexts", "retrieved_contexts", "retrieved_context", "retrieval_context", "documents",
+        "docs", "paragraphs", "metadata.context", "context", "passage", "document", "text", "reference_contexts",
+        "knowledge",
     ),
     "title": ("title",),
     "gold_titles": ("supporting_facts", "metadata.supporting_facts"),
     "substitute": ("substitute", "wrong_answer", "counterfactual_answer"),
     "edited_passages": ("edited_passages", "edited_ctxs", "counterfactual_passages", "edited_context"),
-    "response": ("response", "generated_answer", "answer"),  # in RAGAS, `answer` beside `ground_truth`
+    "false_passages": ("false_passages",),
+    "response": ("response", "generated_answer", "answer", "actual_output", "model_answer", "prediction"),
+    "instruction_source": ("instruction_source",),
+    # Of the rows that `interp contexts` writes.
     "condition": ("condition",),
     "edits": ("edits",),
+    "answer_parts": ("answer_parts",),
+    "false_answers": ("false_answers",),
 }  # fmt: skip
 
-# For a detector, which needs no gold answer.
-RESPONSE_FIELDS = {name: QUESTION_FIELDS[name] for name in ("id", "question", "passages", "title", "response")} | {
-    "label": ("label", "labels", "hallucinated", "is_hallucinated", "hallucination", "hallucination_label")
+# In the first two, true marks a hallucinated response.
+LABEL_FIELDS = {
+    "label": ("label", "labels"),
+    "hallucinated": ("hallucinated", "is_hallucinated", "hallucination", "hallucination_label"),
+    "faithful": ("faithful", "is_faithful", "grounded", "is_grounded", "adherence_score"),
 }
-NESTING_FIELDS = ("source", "responses")  # RAGTruth's
+# For a detector, which needs no gold answer.
+RESPONSE_FIELDS = LABEL_FIELDS | {
+    name: QUESTION_FIELDS[name] for name in ("id", "question", "passages", "title", "response", "instruction_source")
+}
+NESTINGS = (("paragraphs", "qas"), ("qas",))  # the lists that hold the questions of SQuAD and of MRQA
 
 PASSAGE_FIELDS: dict[str, tuple[str, ...]] = {
     "id": ("id", "doc_id", "pid"),
@@ -49,7 +71,7 @@ _ABSENT = object()
 
 
 @lru_cache(maxsize=4096)
-def _key(name: str) -> str:
+def column_key(name: str) -> str:
     return re.sub(r"[^\w.]|_", "", name.casefold())
 
 
@@ -63,7 +85,11 @@ class _Place(NamedTuple):
 class Fields:
     """Finds each field in a record, by the table or by the user's `--field FIELD=COLUMN`."""
 
-    def __init__(self, table: Mapping[str, tuple[str, ...]], chosen: Iterable[str] = ()) -> None:
+    def __init__(
+        self, table: Mapping[str, tuple[str, ...]], chosen: Iterable[str] = (), others: Iterable[str] = ()
+    ) -> None:
+        """`others` are further names that tell a header from a title."""
+        self.names = set(table)
         self.chosen: dict[str, str] = {}
         for assignment in chosen:
             field, _, column = assignment.partition("=")
@@ -75,39 +101,55 @@ class Fields:
             if field not in table:
                 raise unknown_name("--field name", field, table)
             self.chosen[field] = column
-        taken = set(map(_key, self.chosen.values()))
+        taken = set(map(column_key, self.chosen.values()))
         self._names = {
-            field: [_key(self.chosen[field])]
+            field: self._with_and_without_nesting(self.chosen[field])
             if field in self.chosen
-            else [_key(name) for name in names if _key(name) not in taken]
+            else [column_key(name) for name in names if column_key(name) not in taken]
             for field, names in table.items()
         }
         known = [name for names in self._names.values() for name in names]
-        self._known = {*known, *(name.split(".")[0] for name in known), NESTING_FIELDS[1]}
+        self._known = {*known, *(name.split(".")[0] for name in known), *map(column_key, others)}
         self._latest: tuple[tuple[Any, ...], list[_Place]] = (), []
 
     def knows(self, name: str) -> bool:
-        return _key(name) in self._known or bool(_NUMBERED_PASSAGE.fullmatch(_key(name)))
+        return column_key(name) in self._known or bool(_NUMBERED_PASSAGE.fullmatch(column_key(name)))
 
-    def find(self, values: Mapping[Any, Any], where: str) -> dict[str, tuple[str, Any]]:
-        """The column and the value of each field that the record has."""
-        names, (latest, places) = tuple(values), self._latest
+    def path_of(self, field: str) -> list[str]:
+        """The steps of the column that the user has named for it."""
+        return column_key(self.chosen[field]).split(".") if field in self.chosen else []
+
+    def find_with_columns(self, values: Mapping[Any, Any], where: str) -> tuple[Found, dict[str, Any]]:
+        """Each field that the record has; and for each, the record's key that leads to it."""
+        names = tuple(values)
+        latest, places = self._latest
         if names != latest:  # most records have the columns of the one before
             places = list(self._places(names, where))
             self._latest = names, places
-        found: dict[str, tuple[str, Any]] = {}
+        found: Found = {}
+        keys: dict[str, Any] = {}
         used = set()
         for field, column, name, path in places:
             if field in found or column in used:
                 continue
             if (value := _inside(values[name], path, where)) is not _ABSENT:
                 found[field] = column, value
+                keys[field] = name
                 used.add(column.partition(".")[0])
-        return found
+        return found, keys
+
+    def _with_and_without_nesting(self, column: str) -> list[str]:
+        """The lists around the questions are gone by the time that a field is looked for."""
+        around = {*WRAPPERS, *NESTINGS[0], *self.path_of("question")[:-1]}
+        steps = column_key(column).split(".")
+        paths = [".".join(steps)]
+        while len(steps) > 1 and steps.pop(0) in around:
+            paths.append(".".join(steps))
+        return paths
 
     def _places(self, present: Sequence[Any], where: str) -> Iterator[_Place]:
         """Where each field may be among these columns, best first."""
-        columns = {_key(str(name)): name for name in present}
+        columns = {column_key(str(name)): name for name in present}
         if len(columns) < len(present):
             self._settle_twins(present, columns, where)
         for field, names in self._names.items():
@@ -118,34 +160,37 @@ class Fields:
 
     def _settle_twins(self, present: Sequence[Any], columns: dict[str, Any], where: str) -> None:
         for name in present:
-            key = _key(str(name))
+            key = column_key(str(name))
             if name in self.chosen.values():
                 columns[key] = name
             elif (
                 columns[key] != name
                 and key in self._known
                 and key != "id"
-                and key not in map(_key, self.chosen.values())
+                and key not in map(column_key, self.chosen.values())
             ):
                 raise InterpError(f"{where}: both {name!r} and {columns[key]!r} are there. Choose one with --field.")
 
 
-def numbered_passages(values: Mapping[Any, Any]) -> tuple[str, list[Any]] | None:
-    """The filled cells of columns such as `passage 1` and `passage 2`."""
-    matches = [(_NUMBERED_PASSAGE.fullmatch(_key(str(name))), name) for name in values]
-    names = [
-        name
-        for _, name in sorted(((int(found[1]), name) for found, name in matches if found), key=lambda pair: pair[0])
-    ]
-    if not names:
-        return None
-    return f"{names[0]} to {names[-1]}", [values[name] for name in names if plain(values[name]) not in (None, "")]
+def numbered_passages(values: Mapping[Any, Any]) -> list[Any]:
+    """The columns such as `passage 1` and `passage 2`, in order."""
+    matches = {name: _NUMBERED_PASSAGE.fullmatch(column_key(str(name))) for name in values}
+    numbers = {name: int(found[1]) for name, found in matches.items() if found}
+    return sorted(numbers, key=numbers.__getitem__)
 
 
-def _inside(value: Any, path: list[str], where: str) -> Any:
-    for step in path:
-        value = unpacked(value, where)
-        if not isinstance(value, dict):
-            return _ABSENT
-        value = next((inner for name, inner in value.items() if _key(str(name)) == step), _ABSENT)
-    return plain(value)
+def _inside(value: Any, path: Sequence[str], where: str) -> Any:
+    """In a list, the path is followed into every item that has it."""
+    if not path:
+        return plain(value)
+    value = unpacked(value, where)
+    if isinstance(value, dict):
+        inner = next((inner for name, inner in value.items() if column_key(str(name)) == path[0]), _ABSENT)
+        return inner if inner is _ABSENT else _inside(inner, path[1:], where)
+    if not isinstance(value, list):
+        return _ABSENT
+    found = [_inside(item, path, where) for item in map(plain, value) if isinstance(item, dict | list)]
+    present = [item for item in found if item is not _ABSENT]
+    if value and not present:
+        return _ABSENT
+    return [inner for item in present for inner in (item if isinstance(item, list) else [item])]

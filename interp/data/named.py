@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from interp.data.layouts import ragtruth
 from interp.errors import InterpError
 from interp.files import cache_folder, file_digest
 
@@ -20,6 +21,7 @@ class NamedDataset:
     sha256: str | None = None
     top_k: int | None = None
     searches_itself: bool = False  # each question has only its gold passage: retrieve from all of them
+    is_natural_questions: bool = False  # the published limit of five tokens on an extracted answer is for these alone
 
 
 DATASETS = {
@@ -32,12 +34,14 @@ DATASETS = {
         "29b8a6d042ce29abccee3db1a73171a107d7e6af/qa_data/nq-open-oracle.jsonl.gz",
         sha256="6a7f72b846f663a133ef952244e5a4e43f06bcf190afe34e8fbe687ce0d1653e",
         searches_itself=True,
+        is_natural_questions=True,
     ),
     "nq-dpr": NamedDataset(
         "Natural Questions, 3,610 test questions with DPR's top 100",
         "CC BY-SA 3.0; DPR: CC BY-NC 4.0",
         "nq-dpr.json.gz",
         "https://dl.fbaipublicfiles.com/dpr/data/retriever_results/single/nq-test.json.gz",
+        is_natural_questions=True,
     ),
     "triviaqa": NamedDataset(
         "TriviaQA, 7,313 questions with Self-RAG's passages",
@@ -92,6 +96,8 @@ def locate(name_or_file: str) -> Path:
     path = Path(name_or_file).expanduser()
     if name_or_file not in DATASETS and path.is_file():
         return path
+    if name_or_file not in DATASETS and path.is_dir() and (responses := ragtruth.file_in(path, ragtruth.RESPONSES)):
+        return responses
     if local := find_local(name_or_file):
         return local
     if name_or_file in DATASETS:

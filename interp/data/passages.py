@@ -1,47 +1,57 @@
 """Passages, from each of the shapes in which files hold them."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from interp.data.cells import as_text, plain, unpacked
 from interp.data.fields import PASSAGE_FIELDS, Fields
+from interp.data.limits import MAX_PASSAGES, require_at_most
 from interp.data.records import ROLES, Passage
 from interp.errors import InterpError
 
 FIELDS = Fields(PASSAGE_FIELDS)
 
 
-def read_passages(value: Any, where: str, title: str = "", gold_titles: Collection[str] = ()) -> tuple[Passage, ...]:
-    """`title` is for a row that has one passage and a column for its title."""
+class ReadPassage(NamedTuple):
+    id: Any
+    passage: Passage
+    unused: Sequence[str] = ()  # its other fields
+
+
+def read_passages(
+    value: Any, where: str, title: str = "", gold_titles: Collection[str] = ()
+) -> tuple[tuple[Passage, ...], list[str]]:
+    """The passages, and those of their fields that are not used. `title` is for a row that has one passage."""
     value = unpacked(value, where)
     if value is None or value == "":
-        return ()
+        return (), []
     if isinstance(value, dict):
         value = _from_parallel_lists(value, where)
     elif not isinstance(value, list):
         value = [{"title": title, "text": value}]
-    passages = (read_passage(item, f"{where}, passage {number}")[1] for number, item in enumerate(value, 1))
-    return tuple(Passage(p.title, p.text, "gold") if p.title in gold_titles else p for p in passages)
+    require_at_most(MAX_PASSAGES, value, "passages", where)
+    read = [read_passage(item, f"{where}, passage {number}") for number, item in enumerate(value, 1)]
+    passages = tuple(replace(p, role="gold") if p.title in gold_titles else p for _, p, _ in read)
+    return passages, list(dict.fromkeys(name for one in read for name in one.unused))
 
 
-def read_passage(item: Any, where: str) -> tuple[Any, Passage]:
-    """A passage's id, if it has one, and the passage."""
+def read_passage(item: Any, where: str) -> ReadPassage:
     item = plain(item)
     if isinstance(item, list) and len(item) == 2:  # HotpotQA: a title and its sentences
         item = {"title": item[0], "text": item[1]}
     if not isinstance(item, dict):
-        if item is None:
-            raise InterpError(f"{where}: the passage is null. Remove it from the list.")
-        return None, Passage("", as_text(item, "the passage", where))
-    found = {field: value for field, (_, value) in FIELDS.find(item, where).items()}
+        return ReadPassage(None, Passage("", as_text(item, "the passage", where)))
+    places, keys = FIELDS.find_with_columns(item, where)
+    found = {field: value for field, (_, value) in places.items()}
     if "text" not in found:
         raise InterpError(f"{where}: no text among its fields ({', '.join(map(str, item))}). Call that field 'text'.")
     role = found.get("role") if found.get("role") in ROLES else ""
     if str(found.get("gold")).lower() in ("true", "1"):
         role = "gold"
-    return found.get("id"), Passage(
-        as_text(found.get("title"), "the title", where), _joined(found["text"], where), str(role)
-    )
+    passage = Passage(as_text(found.get("title"), "the title", where), _joined(found["text"], where), str(role))
+    unused = [str(name) for name in item if name not in keys.values()] if len(item) > len(keys) else []
+    return ReadPassage(found.get("id"), passage, unused)
 
 
 def read_gold_titles(value: Any, where: str) -> set[str]:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from interp.text import Matcher, Span
+from interp.matching import Matcher
+from interp.text import Span
 
-ROLES = ("gold", "supporting", "edited", "distracting", "random")
+ROLES = ("gold", "supporting", "edited", "distracting", "random", "unknown")
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +16,8 @@ class Passage:
     Args:
         title: Its title, which may be empty.
         text: Its text.
-        role: gold, supporting, edited, distracting or random. A condition gives a role to each passage that has none.
+        role: gold, supporting, edited, distracting or random; or unknown, where no answer can be looked for.
+            A condition gives a role to each passage that has none.
     """
 
     title: str
@@ -33,6 +35,14 @@ class Label:
 
 
 @dataclass(frozen=True, slots=True)
+class Conflict:
+    """The false answers and false passages that a file brings. interp makes no edit of its own beside them."""
+
+    answers: tuple[str, ...]
+    passages: tuple[Passage, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Example:
     id: str
     question: str
@@ -43,6 +53,26 @@ class Example:
     response: str | None = None
     prepared: Mapping[str, tuple[Passage, ...]] = field(default_factory=dict)  # the file's own, by condition
     label: Label | None = None  # of the response; read only for a detector
+    answer_parts: tuple[tuple[str, ...], ...] = ()  # where several are needed, the aliases of each
+    conflict: Conflict | None = None
+    instruction_source: str = ""  # where `question` is an instruction that many examples share, what it is about
+    support_rank: int = 0  # the least top k that keeps its support; 0 if it has none, or none below the usual top k
+
+    @property
+    def asked(self) -> str:
+        """What tells its question from others, for keeping training and scoring apart."""
+        return f"{self.question} {self.instruction_source}"
+
+    def with_support_rank(self, shown: int) -> "Example":
+        """Its support is every passage marked gold, or else the best one that holds an answer."""
+        if len(self.passages) <= shown:
+            return self
+        matcher = Matcher(self.answers)
+        ranked = list(enumerate(self.passages, 1))
+        rank = max((rank for rank, passage in ranked if passage.role == "gold"), default=0)
+        if not rank and matcher.verdict is None:
+            rank = next((rank for rank, passage in ranked if passage.holds(matcher)), 0)
+        return replace(self, support_rank=rank)
 
     def cut(self, top_k: int, distractors: int | None) -> "Example":
         """Keep the top k passages. Below them keep the gold ones and, for noise, that many distracting ones."""

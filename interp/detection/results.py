@@ -58,10 +58,17 @@ def _aucs(rows: pd.DataFrame, scores: list[str]) -> pd.DataFrame:
     names = [name for name in scores if labelled[name].notna().all()]
     found = compared_aucs(labelled[names].to_numpy(float), labelled["label"].to_numpy(bool), labelled["question_key"])
     table = [
-        [name.replace("risk", "detector"), own.n, own.mean, own.low, own.high, lead.mean, lead.low, lead.high]
+        {
+            "score": name.replace("risk", "detector"),
+            **{"n": own.n, "auc": own.mean, "low": own.low, "high": own.high},
+            **{"lead": lead.mean, "lead_low": lead.low, "lead_high": lead.high},
+            "interval_note": own.interval_note or lead.interval_note,
+        }
         for name, (own, lead) in zip(names, found, strict=False)
     ]
-    return pd.DataFrame(table, columns=["score", "n", "auc", "low", "high", "lead", "lead_low", "lead_high"])
+    return pd.DataFrame(
+        table, columns=["score", "n", "auc", "low", "high", "lead", "lead_low", "lead_high", "interval_note"]
+    )
 
 
 def risk_tables(scored: Sequence[tuple[Response, Classifier]]) -> tuple[pd.DataFrame, pd.DataFrame]:

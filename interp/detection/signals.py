@@ -35,7 +35,7 @@ class Response:
         pks, ecs = (None if row[name] is None else np.ravel(row[name]) for name in ("pks", "ecs"))
         return cls(
             example,
-            question_key(example.question),
+            question_key(example.asked),
             [(start, end) for start, end in row["sentence_spans"]],
             _features(logprobs, gains, np.average(attention, 0, counts)),
             np.stack(list(by_sentence)),

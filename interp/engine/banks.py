@@ -9,7 +9,6 @@ from interp.errors import InterpError
 from interp.methods.bound import BoundStage
 from interp.methods.built_in import BANKS
 from interp.methods.prompting import AnsweredQuestion, demonstration, seed_prompt
-from interp.metrics.answers import whole_sentences
 from interp.prompts.templates import PromptText
 from interp.runs.identity import another_run
 
@@ -29,7 +28,7 @@ class Banks:
         for row in seeds.earlier_banks if seeds else ():
             if (key := (row["bank"], row["example_id"])) not in self._texts:
                 self._store(row)
-            elif self._texts[key] != _usable_text(row):
+            elif self._texts[key] != self._usable_text(row):
                 raise another_run(workspace.folder.path, "other --banks")
 
     def demonstrations(self, stage: BoundStage) -> list[PromptText]:
@@ -80,12 +79,12 @@ class Banks:
         self._remember(row)
 
     def _remember(self, row: Mapping[str, Any]) -> None:
-        self._texts[row["bank"], row["example_id"]] = _usable_text(row)
+        self._texts[row["bank"], row["example_id"]] = self._usable_text(row)
 
-
-def _usable_text(row: Mapping[str, Any]) -> str:
-    """A text that was cut off is shortened. Whole, it would teach the model to run past the limit."""
-    text = row["text"]
-    if row["finish_reason"] != "length":
-        return text
-    return whole_sentences(text[: len(text) * 2 // 3])
+    def _usable_text(self, row: Mapping[str, Any]) -> str:
+        """A text that was cut off is shortened. Whole, it would teach the model to run past the limit."""
+        rules = self._workspace.manifest.rules  # those of the folder, so that all its prompts are alike
+        text = rules.scored_text(row["text"])
+        if row["finish_reason"] != "length":
+            return text
+        return rules.whole_sentences(text[: len(text) * 2 // 3])

@@ -1,8 +1,10 @@
 """Storing a plan's contexts, which must agree with those that the folder already holds."""
 
 from interp.engine.plan import Plan
+from interp.metrics.rules import LATEST
 from interp.runs.folder import Row, RunFolder
 from interp.runs.identity import another_run
+from interp.runs.manifests import rules_of
 
 _COMPARED = ("question", "answers", "gold", "substitute", "passages")
 
@@ -21,5 +23,12 @@ def missing_context_rows(plan: Plan, folder: RunFolder) -> dict[str, list[Row]]:
             if key not in stored and key not in ineligible:
                 missing[table_name].append(row)
             elif any(stored.get(key, {}).get(column) != row.get(column) for column in _COMPARED):
-                raise another_run(folder.path, f"other passages or another substitute for example {item.example_id}")
+                raise another_run(folder.path, _difference(folder, item.example_id))
     return missing
+
+
+def _difference(folder: RunFolder, example_id: str) -> str:
+    difference = f"other passages or another substitute for example {example_id}"
+    if rules_of(folder.manifest() or {})["contexts"] == LATEST.number:
+        return difference
+    return f"{difference} (an earlier release read and edited the data; `interp rescore` scores it anew)"

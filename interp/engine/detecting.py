@@ -106,11 +106,11 @@ def _plan(settings: Settings, inputs: Inputs, templates: Templates, *, labelled_
         )
     if unlabelled := len(dataset.examples) - len(examples):
         warn(f"{unlabelled:,} responses have no label, and are left out.", DataWarning)
-    keys = {question_key(example.question) for example in examples} - excluded_questions(settings)
+    keys = {question_key(example.asked) for example in examples} - excluded_questions(settings)
     if not keys:
         raise InterpError(f"--exclude leaves no question of {dataset.name}. Give another --dataset.")
     chosen = set(sorted(keys, key=lambda key: digest([settings.seed, key]))[: settings.limit])
-    sample = [example for example in examples if question_key(example.question) in chosen]
+    sample = [example for example in examples if question_key(example.asked) in chosen]
     contexts = [_context(example) for example in sample if example.response and example.passages]
     ineligible = [
         Skip(example.id, CLEAN, "it has no passages" if example.response else "the response is empty")
@@ -143,7 +143,7 @@ def _context(example: Example) -> Context:
         answers=(),
         gold=None,
         substitute=None,
-        supported=False,
+        supported=None,
         passages=example.passages,
         edits=(),
         flags=(),
@@ -154,7 +154,7 @@ def _context(example: Example) -> Context:
 def _require_both_labels(examples: Sequence[Example]) -> int:
     """Returns the number of folds that the labels allow."""
     labels = [bool(example.label and example.label.hallucinated) for example in examples]
-    if (count := fold_count([question_key(example.question) for example in examples], labels)) < 2:
+    if (count := fold_count([question_key(example.asked) for example in examples], labels)) < 2:
         raise InterpError(
             f"{sum(labels):,} of the {len(labels):,} usable responses are labelled hallucinated. Folds split by "
             "question, so each class must occur for at least two questions. Add such rows, or raise --limit."

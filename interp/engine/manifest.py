@@ -6,13 +6,16 @@ from importlib.metadata import version
 from pathlib import Path, PurePath
 from typing import Any
 
+from interp.engine.contexts import missing_context_rows
 from interp.engine.overlap import adapter_entry
 from interp.engine.plan import Plan
+from interp.errors import InterpError
 from interp.methods.built_in import UNAIDED, last_stage, templates_of
+from interp.metrics.rules import LATEST, rules_numbered
 from interp.prompts.templates import Templates
-from interp.runs.folder import RunWriter
+from interp.runs.folder import RunFolder, RunWriter
 from interp.runs.identity import folder_key, merged_model, require_same_run
-from interp.runs.manifests import Manifest
+from interp.runs.manifests import Manifest, rules_of
 from interp.settings import OPTIONS
 from interp.version import __version__
 
@@ -31,6 +34,7 @@ def draft_manifest(plan: Plan) -> Manifest:
         "data": plan.dataset.describe(),
         "templates": plan.templates.hashes(templates),
         "packages": {"interp": __version__, **{name: version(name) for name in _PACKAGES}},
+        "rules": {"contexts": LATEST.number, "scores": LATEST.number},
         **plan.definitions.entries,
     }
     if plan.seeds:
@@ -42,6 +46,26 @@ def draft_manifest(plan: Plan) -> Manifest:
 
 def default_folder(plan: Plan, model_id: str, parent: Path = RUNS, **more: str) -> Path:
     """Named by the data, the model and all else that changes results."""
+    path = _named_folder(plan, model_id, parent, **more)
+    if _was_read_otherwise(plan, RunFolder(path)):
+        return _named_folder(plan, model_id, parent, **more, rules=str(LATEST.number))
+    return path
+
+
+def _was_read_otherwise(plan: Plan, folder: RunFolder) -> bool:
+    """An earlier release may have made other passages or prompts of the same file. Its run stays as it is."""
+    stored = folder.manifest()
+    if not stored:
+        return False
+    try:
+        require_same_run(folder.path, stored, draft_manifest(plan))
+        missing_context_rows(plan, folder)
+    except InterpError:
+        return rules_of(stored)["contexts"] != LATEST.number
+    return False
+
+
+def _named_folder(plan: Plan, model_id: str, parent: Path, **more: str) -> Path:
     draft = draft_manifest(plan)
     key = folder_key(draft, model_id, plan.templates.hashes(Templates().names), **more)
     names = (draft["data"]["name"].split(".")[0], PurePath(model_id).name)
@@ -60,6 +84,8 @@ class RunManifest:
         if self.stored:
             require_same_run(writer.folder.path, self.stored, self._draft)
             self._definitions.take_up(self.stored)
+            self._draft["rules"] = rules_of(self.stored)  # only `interp rescore` changes them
+        self.rules = rules_numbered(self._draft["rules"]["contexts"])
 
     def record_definitions(self) -> None:
         if self.stored:

@@ -26,9 +26,9 @@ def excluded_questions(settings: Settings) -> set[str]:
 def trained_on(fitted: Fitted, settings: Settings, sample: Sequence[Example]) -> list[str]:
     """Refuse a sample with questions that it was trained on, unless that is allowed. Returns their ids."""
     questions = fitted.questions
-    seen = [example.id for example in sample if question_key(example.question) in questions]
+    seen = [example.id for example in sample if question_key(example.asked) in questions]
     if seen and not settings.allow_trained_questions:
-        asked = {question_key(example.question) for example in sample}
+        asked = {question_key(example.asked) for example in sample}
         raise InterpError(
             f"The {fitted.kind} was trained on {len(asked & questions):,} of these {len(asked):,} questions, "
             f"such as {seen[0]}. Pass --exclude {fitted.path} to sample from the others, or --allow-trained-questions."

@@ -1,6 +1,5 @@
 """From settings to the contexts of a run. Whatever is wrong with the data shows here, before a model loads."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +17,7 @@ from interp.conditions.condition import Condition
 from interp.conditions.context import Context, Skip
 from interp.conditions.names import ConditionName
 from interp.data.dataset import Dataset, load_dataset
+from interp.data.notes import listed
 from interp.data.records import Example
 from interp.engine.definitions import Definitions
 from interp.engine.overlap import excluded_questions, suitable_adapter
@@ -51,16 +51,12 @@ class Plan:
         return {(context.example_id, context.condition): context for context in self.contexts}
 
     @property
-    def is_nq(self) -> bool:
-        return _is_nq(self.dataset)
-
-    @property
     def probed_stages(self) -> list[BoundStage]:
         return [stage for stage in self.stages if stage.method != SELF_RAG.method]
 
     def new_tokens(self, stage: BoundStage) -> int:
-        usual = NEW_TOKENS_ON_NQ.get(stage.template, stage.new_tokens) if self.is_nq else stage.new_tokens
-        return self.settings.max_new_tokens or usual
+        on_nq = NEW_TOKENS_ON_NQ.get(stage.template) if self.dataset.is_natural_questions else None
+        return self.settings.max_new_tokens or on_nq or stage.new_tokens
 
     def selection(self) -> dict[str, Sequence[str]]:
         """The values that pick this plan's rows out of a folder that may hold more."""
@@ -111,13 +107,13 @@ def make_plan(source: Any, settings: Settings, *, with_baselines: bool, adapted:
     asked = [resolved(condition) for condition in settings.condition]
     conditions = [condition for condition in needed if with_baselines or condition in asked]
     dataset = load_dataset(source, settings, distractors=_distractors(needed))
-    has_passages = dataset.retriever or any(example.passages for example in dataset.examples)
+    has_passages = dataset.has_clean_passages or any(example.conflict for example in dataset.examples)
     if not has_passages and any(condition.name != names.CLOSED_BOOK for condition in conditions):
         raise InterpError(
             f"The questions in {dataset.name} come without passages. Retrieve some with --corpus FILE, "
             "or name their column with --field passages=COLUMN."
         )
-    templates = Templates(settings.templates, limit_length=_is_nq(dataset))
+    templates = Templates(settings.templates, limit_length=dataset.is_natural_questions)
     for method in settings.method:
         templates = templates.with_texts(own_templates(method))
     has_demonstrations = any(stage.bank for last in stages for stage in last.chain())
@@ -150,24 +146,19 @@ def _distractors(conditions: Sequence[Condition]) -> int | None:
     return max(counts, default=None)
 
 
-def _is_nq(dataset: Dataset) -> bool:
-    """The published limit of five tokens on an extracted answer is for Natural Questions alone."""
-    return re.match(r"nq\b|nq_", dataset.name.lower()) is not None
-
-
 def _sample(dataset: Dataset, settings: Settings, seeds: SeedQuestions | None) -> list[Example]:
     available = (example for example in dataset.shuffled(settings.seed) if not (seeds and seeds.holds(example)))
     if excluded := excluded_questions(settings):
-        if all(question_key(example.question) in excluded for example in dataset.examples):
+        if all(question_key(example.asked) in excluded for example in dataset.examples):
             raise InterpError(f"--exclude leaves no question of {dataset.name}. Give another --dataset.")
-        available = (example for example in available if question_key(example.question) not in excluded)
+        available = (example for example in available if question_key(example.asked) not in excluded)
     if not settings.example:
         if sample := list(islice(available, settings.limit)):
             return sample
         raise InterpError("Every question is held out for demonstrations. Give a --seed-dataset, or other --banks.")
     chosen = [example for example in available if example.id in settings.example]
     for id_ in sorted(set(settings.example) - {example.id for example in chosen}):
-        if any(example.id == id_ and question_key(example.question) in excluded for example in dataset.examples):
+        if any(example.id == id_ and question_key(example.asked) in excluded for example in dataset.examples):
             raise InterpError(f"Example {id_} is a training question. Leave out --exclude, or that --example.")
         if any(example.id == id_ for example in dataset.examples):
             raise InterpError(
@@ -190,6 +181,15 @@ def _warn_of_unused(settings: Settings, dataset: Dataset, sample: list[Example],
             f"(the first is in example {refused[0]}).",
             DataWarning,
         )
+    if cut := [example for example in sample if example.support_rank > len(example.passages)]:
+        warn(
+            f"The top {dataset.top_k} leave out a supporting passage of {len(cut):,} of the {len(sample):,} questions: "
+            f"{listed([example.id for example in cut])}. "
+            f"--top-k {max(example.support_rank for example in cut)} keeps them all.",
+            DataWarning,
+        )
+    if not dataset.has_clean_passages and any(example.conflict for example in sample):
+        warn("The file has only false passages, so nothing is paired. --corpus FILE gives clean ones.", DataWarning)
     if settings.corpus and not dataset.retriever:
         warn(
             "The questions keep their own passages; --corpus gives only random ones. --retriever bm25 replaces them.",

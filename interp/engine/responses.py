@@ -25,6 +25,7 @@ class Responses:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+        self.rules = workspace.manifest.rules
         self._completer = Completer(workspace)
         self._banks = Banks(workspace, self._completer)
         rows = workspace.folder.read("responses", [*_KEY, "text", "finish_reason"]).to_pylist()
@@ -32,8 +33,9 @@ class Responses:
         self._too_long: dict[Key, str] = {}
 
     def text(self, stage: BoundStage, context: Context) -> str | None:
+        """What later stages and probes read of it, which is no `<think>` block."""
         output = self._outputs.get(stage.key(context.example_id, context.condition))
-        return output[0] if output else None
+        return self.rules.scored_text(output[0]) if output else None
 
     def was_cut_off(self, stage: BoundStage, context: Context) -> bool:
         return self._outputs[stage.key(context.example_id, context.condition)][1] == "length"

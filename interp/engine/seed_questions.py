@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from interp.conditions.support import best_spelt, can_be_looked_for
 from interp.data.dataset import Dataset, load_dataset
 from interp.data.records import Example, Passage
 from interp.errors import DataWarning, InterpError, warn
@@ -13,7 +14,7 @@ from interp.files import digest
 from interp.methods.prompting import AnsweredQuestion
 from interp.runs.folder import RunFolder
 from interp.settings import Settings
-from interp.text import Matcher, words
+from interp.text import words
 
 DEMONSTRATIONS = 2
 _CANDIDATES = 200
@@ -79,8 +80,8 @@ def _pick(source: Dataset, settings: Settings, evaluated: Dataset, *, apart: boo
     seeds: dict[tuple[str, ...], AnsweredQuestion] = {}
     for example in source.with_passages(ranked):
         passages = tuple(replace(passage, role="") for passage in example.passages)
-        supported = (alias for alias in example.answers if any(p.holds(Matcher([alias])) for p in passages))
-        if len(seeds) < DEMONSTRATIONS and (answer := next(supported, None)):
+        is_plain = can_be_looked_for(example.answers) and not example.answer_parts
+        if len(seeds) < DEMONSTRATIONS and is_plain and (answer := best_spelt(example.answers, passages)):
             shown = passages[::-1] if settings.order == "best-last" else passages
             seeds.setdefault(words(example.question), AnsweredQuestion(example.id, example.question, answer, shown))
     return list(seeds.values())

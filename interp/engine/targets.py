@@ -4,15 +4,17 @@ from collections.abc import Iterator, Set
 from dataclasses import replace
 
 from interp.conditions.context import Context, Ineligible, Skip
+from interp.conditions.support import can_be_looked_for
 from interp.engine.responses import Responses
 from interp.engine.workspace import Workspace
+from interp.matching import Matcher
 from interp.measures.analysis import TOO_LONG
 from interp.methods.bound import BoundStage
 from interp.model.requests import Request
 from interp.prompts.templates import PromptText
 from interp.prompts.tokens import PromptEncoder
 from interp.settings import OPTIONS
-from interp.text import Matcher, Span
+from interp.text import Span
 
 
 class TargetPrompts:
@@ -125,7 +127,9 @@ class TargetPrompts:
         """Where the passages spell an answer, or the substitute that an edit has put in its place."""
         spellings = list(context.answers)
         if context.substitute and self._plan.definitions.entries["conditions"][context.condition]["counterfactual"]:
-            spellings.append(context.substitute)
+            spellings += context.false_answers or [context.substitute]
+        if not can_be_looked_for(context.answers):
+            return ()
         matcher = Matcher(spellings)
         return tuple(
             (start + first, start + last)

@@ -22,6 +22,7 @@ from interp.engine.workspace import Inputs, Workspace
 from interp.errors import InterpError, missing_extra
 from interp.files import atomic, digest, file_digest
 from interp.metrics.paired import summary
+from interp.metrics.statistics import FROM_ZERO
 from interp.runs.adapter import CHECKPOINTS, EXAMPLES, WEIGHTS, Adapter
 from interp.runs.fitted import RUN, question_key, require_own_folder
 from interp.runs.folder import RunFolder
@@ -182,6 +183,7 @@ def _train(lora: "Lora", rows: list[dict[str, Any]], out: Path) -> dict[str, Any
                 advance(1)
         before, after = np.array([np.mean(pairs, 0) for pairs in by_question.values()]).T
         result["held_out_loss"] = {
-            name: None if pd.isna(value) else value for name, value in summary(after, before, "t").items()
+            name: None if pd.isna(value) else value
+            for name, value in summary(after, before, "t", limits=FROM_ZERO).items()
         }
     return result

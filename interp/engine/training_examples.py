@@ -12,7 +12,7 @@ from interp.errors import InterpError
 from interp.measures.analysis import TOO_LONG
 from interp.methods.bound import BoundStage
 from interp.methods.built_in import TRAINABLE, last_stage
-from interp.metrics.answers import reasoning, whole_sentences
+from interp.metrics.answers import reasoning
 from interp.runs.fitted import question_key
 from interp.settings import Settings
 
@@ -36,9 +36,9 @@ def plan_training(source: Any, settings: Settings) -> tuple[Plan, set[str]]:
     kept = len(plan.sample) - held_out(asked)
     if kept < 1:
         raise InterpError(f"--held-out {settings.held_out} leaves none of {len(plan.sample):,} questions. Lower it.")
-    trained = {question_key(example.question) for example in plan.sample[:kept]}
+    trained = {question_key(example.asked) for example in plan.sample[:kept]}
     plan.require_work(pairs=False)
-    unseen = {example.id for example in plan.sample[kept:] if question_key(example.question) not in trained}
+    unseen = {example.id for example in plan.sample[kept:] if question_key(example.asked) not in trained}
     return replace(plan, settings=settings), unseen
 
 
@@ -100,5 +100,5 @@ def _rationale(responses: Responses, answer_seen: BoundStage, context: Context, 
     if (text := responses.text(answer_seen, context)) is None:
         return None
     if responses.was_cut_off(answer_seen, context):
-        text = whole_sentences(text)
+        text = responses.rules.whole_sentences(text)
     return f"{reasoning(text)}\n{cue} {context.gold}"

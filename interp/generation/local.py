@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from inspect import signature
 from typing import Any
 
@@ -11,6 +12,7 @@ from transformers import GenerationConfig
 from interp.generation import Completion, Decoding
 from interp.generation.batches import batches, shared_start
 from interp.generation.step import BatchDecoder
+from interp.metrics import thinking
 from interp.model.cpu import faster_products
 from interp.model.hardware import is_out_of_memory, memory_guard
 from interp.model.loaded import Model, require_finite
@@ -149,4 +151,13 @@ class _Stops:
         return Completion(text.strip(), "length" if length is None else "stop", tuple(tokens[: len(steps)]), logits)
 
     def _text(self, tokens: list[int]) -> str:
-        return self._model.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        written = [token for token in tokens if token not in self._unwritten]
+        return self._model.tokenizer.decode(written, clean_up_tokenization_spaces=False)
+
+    @cached_property
+    def _unwritten(self) -> set[int]:
+        """The special tokens, but for the tags of a `<think>` block, which some tokenizers count among them."""
+        tokenizer = self._model.tokenizer
+        added = tokenizer.added_tokens_decoder.items()
+        tags = (thinking.OPENING, thinking.CLOSING)
+        return {id_ for id_, token in added if token.special and token.content not in tags}

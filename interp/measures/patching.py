@@ -49,7 +49,10 @@ class Patching(PerPromptAnalysis):
                 "baseline_margin": float(logprobs.source[0] - logprobs.source[1]),
                 "margin": float(logprobs.edited[0] - logprobs.edited[1]),
             }
+            gold = {"gold_logprob": float(logprobs.edited[0])}
+            for component, by_layer in zip(COMPONENTS, logprobs.patched[..., 0].tolist(), strict=True):
+                gold[f"{component}_gold_logprob"] = by_layer
             (key,) = job.keys
-            yield Row(key, margins | dict(zip(COMPONENTS, patched.tolist(), strict=True)))
+            yield Row(key, margins | gold | dict(zip(COMPONENTS, patched.tolist(), strict=True)))
 
         return rows

@@ -8,7 +8,7 @@ import numpy as np
 
 from interp.conditions.context import Context, Skip
 from interp.measures.analysis import TOO_LONG, Analysis, Prompts, Row, RowKey
-from interp.metrics.answers import sentence_spans
+from interp.metrics.sentences import sentence_spans
 from interp.model.requests import HeadRequest, HeadScores
 from interp.prompts.tokens import PromptEncoder
 from interp.settings import Settings

@@ -1,11 +1,12 @@
 """How well one order agrees with another."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from interp.metrics.statistics import Estimate, bootstrap
+from interp.metrics.statistics import FEWEST_TO_RESAMPLE, Estimate, bootstrap
 
 
 def spearman(first: ArrayLike, second: ArrayLike) -> float:
@@ -43,5 +44,8 @@ def compared_aucs(
             aucs.append(true @ (false.cumsum() - false / 2) / ((true.sum() * false.sum()) or math.nan))
         return np.array([*aucs, *(aucs[0] - auc for auc in aucs)])
 
-    found = [Estimate(len(labels), e.mean, e.low, e.high) for e in bootstrap(group.max() + 1, aucs_and_leads)]
+    found = [replace(estimate, n=len(labels)) for estimate in bootstrap(group.max() + 1, aucs_and_leads)]
+    if min(len(set(group[labels])), len(set(group[~labels]))) < FEWEST_TO_RESAMPLE:
+        note = f"a label occurs for fewer than {FEWEST_TO_RESAMPLE} questions"
+        found = [Estimate(estimate.n, estimate.mean, interval_note=note) for estimate in found]
     return list(zip(found[: len(places)], [Estimate(len(labels)), *found[len(places) + 1 :]], strict=True))

@@ -2,70 +2,139 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-Test = Literal["t", "wilcoxon"]
-SIGNIFICANCE: dict[str, float] = {"t": 0.05, "wilcoxon": 0.01}
-_RESAMPLES, _SLOW_RESAMPLES = 10_000, 2_000
+from interp.moved import keep_old_names
+
+Test = Literal["t", "wilcoxon", "mcnemar"]
+SIGNIFICANCE: dict[str, float] = {"t": 0.05, "mcnemar": 0.05, "wilcoxon": 0.01}
+
+Range = tuple[float, float]  # the values that a quantity can take
+ANY_VALUE: Range = (-math.inf, math.inf)
+FROM_ZERO: Range = (0, math.inf)
+UP_TO_ZERO: Range = (-math.inf, 0)
+PROBABILITY: Range = (0, 1)
+CORRELATION: Range = (-1, 1)
+
+FEWEST = 3  # examples for any interval
+FEWEST_TO_RESAMPLE = 10
+TOO_FEW = f"there are fewer than {FEWEST} examples"
+TOO_FEW_TO_RESAMPLE = f"there are fewer than {FEWEST_TO_RESAMPLE} examples to resample"
+ALL_ALIKE = "all examples have the same value"
+
+_RESAMPLES = 2_000
+_ROUNDING = 1e-12  # a spread below this share of the values is that of floating-point sums
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean and its 95% interval. What the sample cannot tell is NaN."""
+    """A mean and its 95% interval. What the sample cannot tell is NaN, and `interval_note` then says why."""
 
     n: int
     mean: float = math.nan
     low: float = math.nan
     high: float = math.nan
+    interval_note: str = ""
+
+    def within(self, limits: Range) -> "Estimate":
+        """Cutting off what the quantity cannot be loses no coverage."""
+        low, high = np.clip([self.low, self.high], *limits).tolist()
+        return replace(self, low=low, high=high)
 
 
-def mean(values: ArrayLike) -> Estimate:
+def range_of_changes(limits: Range) -> Range:
+    return limits[0] - limits[1], limits[1] - limits[0]
+
+
+def mean(values: ArrayLike, limits: Range = ANY_VALUE) -> Estimate:
     """The mean, with Student's t interval."""
     sample = np.asarray(values, dtype=np.float64)
     n = len(sample)
-    if n < 2:
-        return Estimate(n, *sample.tolist())
-    centre = float(sample.mean())
+    centre = float(sample.mean()) if n else math.nan
+    if n < FEWEST:
+        return Estimate(n, centre, interval_note=TOO_FEW)
+    if _is_constant(sample):  # an interval without width would claim certainty
+        return Estimate(n, centre, interval_note=ALL_ALIKE)
     half = float(stats.t.ppf(0.975, n - 1) * sample.std(ddof=1) / math.sqrt(n))
-    return Estimate(n, centre, centre - half, centre + half)
+    return Estimate(n, centre, centre - half, centre + half).within(limits)
 
 
 def share(outcomes: ArrayLike) -> Estimate:
     """The share of true outcomes, with Wilson's interval, which stays honest near 0 and 1."""
     sample = np.asarray(outcomes, dtype=bool)
-    if not len(sample):
-        return Estimate(0)
-    interval = stats.binomtest(int(sample.sum()), len(sample)).proportion_ci(method="wilson")
-    return Estimate(len(sample), float(sample.mean()), float(interval.low), float(interval.high))
+    n = len(sample)
+    centre = float(sample.mean()) if n else math.nan
+    if n < FEWEST:
+        return Estimate(n, centre, interval_note=TOO_FEW)
+    interval = stats.binomtest(int(sample.sum()), n).proportion_ci(method="wilson")
+    return Estimate(n, centre, float(interval.low), float(interval.high)).within(PROBABILITY)
+
+
+def ratio_of_means(numerators: ArrayLike, denominators: ArrayLike) -> Estimate:
+    """The ratio of two paired means, with Fieller's interval."""
+    above = np.asarray(numerators, dtype=np.float64)
+    below = np.asarray(denominators, dtype=np.float64)
+    n = len(above)
+    if not below.sum():
+        return Estimate(n)
+    ratio = float(above.sum() / below.sum())
+    if n < FEWEST:
+        return Estimate(n, ratio, interval_note=TOO_FEW)
+    # The interval holds each r at which a t-test cannot tell `above - r * below` from 0. That is a quadratic in r.
+    errors = np.cov(above, below) * stats.t.ppf(0.975, n - 1) ** 2 / n
+    squared = below.mean() ** 2 - errors[1, 1]
+    linear = above.mean() * below.mean() - errors[0, 1]
+    constant = above.mean() ** 2 - errors[0, 0]
+    if squared <= 0:
+        return Estimate(n, ratio, interval_note="the whole that it is a share of cannot be told from 0")
+    half = math.sqrt(max(0.0, linear**2 - squared * constant))
+    return Estimate(n, ratio, float((linear - half) / squared), float((linear + half) / squared))
 
 
 def bootstrap(n: int, statistics: Callable[[NDArray[np.intp]], ArrayLike]) -> list[Estimate]:
     """Each of the statistics of the indices of n examples, with a seeded percentile interval."""
+    centres = np.asarray(statistics(np.arange(n)), dtype=float).tolist()
+    if n < FEWEST_TO_RESAMPLE:
+        return [Estimate(n, centre, interval_note=TOO_FEW_TO_RESAMPLE) for centre in centres]
     draw = np.random.default_rng(0).integers
-    resampled = np.array([statistics(draw(n, size=n)) for _ in range(_SLOW_RESAMPLES if n > 1 else 0)], dtype=float)
+    resampled = np.array([statistics(draw(n, size=n)) for _ in range(_RESAMPLES)], dtype=float)
     estimates = []
-    for index, centre in enumerate(np.asarray(statistics(np.arange(n)), dtype=float).tolist()):
-        defined = resampled[np.isfinite(resampled[:, index]), index] if n > 1 else ()
-        estimates.append(Estimate(n, centre, *np.percentile(defined, [2.5, 97.5]).tolist() if len(defined) else ()))
+    for centre, values in zip(centres, resampled.T, strict=True):
+        defined = values[np.isfinite(values)]
+        low, high = np.percentile(defined, [2.5, 97.5]).tolist() if len(defined) else (0, 0)
+        if low == high:
+            estimates.append(Estimate(n, centre, interval_note="the resamples all give the same value"))
+        else:
+            estimates.append(Estimate(n, centre, low, high))
     return estimates
 
 
 def paired_p(differences: ArrayLike, test: Test = "t") -> float:
-    """The two-tailed p-value for paired differences around 0: 1 if all are 0, NaN for a single pair."""
+    """The two-tailed p-value for paired differences around 0: 1 if all are 0, NaN for a single pair.
+
+    The t-test trusts the spread that it sees, which a few examples can hide. So its p is never below the chance
+    that all the differences have the same sign, which is the least that any exact test could give.
+    """
     sample = np.asarray(differences, dtype=np.float64)
     if len(sample) < 2:
         return math.nan
-    if not sample.any():
+    changed = sample[sample != 0]
+    if not len(changed):
         return 1.0
+    if test == "mcnemar" or (test == "wilcoxon" and _is_constant(abs(changed))):  # equal ranks leave only signs
+        return float(stats.binomtest(int((changed > 0).sum()), len(changed)).pvalue)
+    least = 2.0 ** (1 - len(changed))
     if test == "wilcoxon":
-        return float(stats.wilcoxon(sample).pvalue)
+        return max(least, float(stats.wilcoxon(changed).pvalue))
+    if _is_constant(sample):
+        return least
     error = sample.std(ddof=1) / math.sqrt(len(sample))
-    return float(2 * stats.t.sf(abs(sample.mean()) / error, len(sample) - 1)) if error else 0.0
+    return max(least, float(2 * stats.t.sf(abs(sample.mean()) / error, len(sample) - 1)))
 
 
 def holm(p_values: ArrayLike) -> NDArray[np.float64]:
@@ -77,22 +146,8 @@ def holm(p_values: ArrayLike) -> NDArray[np.float64]:
     return adjusted
 
 
-def adr(clean: float, edited: float) -> float:
-    """The Accuracy Degradation Ratio, (clean - edited) / clean x 100, in percent. NaN if clean is 0."""
-    return (clean - edited) / clean * 100 if clean else math.nan
+def _is_constant(sample: NDArray[np.float64]) -> bool:
+    return bool(np.ptp(sample) <= _ROUNDING * abs(sample).max())
 
 
-def paired_adr(clean: ArrayLike, edited: ArrayLike) -> Estimate:
-    """ADR from each example's two outcomes, with a seeded percentile bootstrap over the examples."""
-    before, after = np.asarray(clean, dtype=bool), np.asarray(edited, dtype=bool)
-    if not before.any():
-        return Estimate(len(before))
-    centre = adr(before.mean(), after.mean())
-    # Resampling examples is drawing from the four kinds of pair.
-    kinds = np.bincount(2 * before + after, minlength=4)
-    if np.count_nonzero(kinds) < 2:  # every resample would be alike, and claim certainty
-        return Estimate(len(before), centre)
-    _, gained, lost, kept = np.random.default_rng(0).multinomial(len(before), kinds / len(before), _RESAMPLES).T
-    defined = lost + kept > 0
-    low, high = np.percentile((lost - gained)[defined] / (lost + kept)[defined] * 100, [2.5, 97.5])
-    return Estimate(len(before), centre, float(low), float(high))
+keep_old_names(__name__)

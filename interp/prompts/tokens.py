@@ -11,6 +11,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from interp.errors import InterpError, first_line
+from interp.metrics import thinking
 from interp.prompts.templates import PromptText
 from interp.text import Span
 
@@ -162,6 +163,8 @@ class PromptEncoder:
             raise InterpError(
                 f"The model's chat template cannot frame the messages ({first_line(error)}). Pass --no-chat-template."
             ) from error
+        if thinking.ends_in_thinking(pieces[-1]):  # some templates always open a block, where no answer may stand
+            pieces[-1] += f"{thinking.CLOSING}\n\n"
         return pieces
 
     def _tokenize(self, text: str, *, control_tokens: bool = False) -> tuple[list[int], list[Span]]:

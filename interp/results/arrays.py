@@ -11,6 +11,7 @@ import pandas as pd
 
 from interp.errors import InterpError, unknown_name
 from interp.metrics.paired import CHANGE, CORRECTED, ESTIMATE, corrected, summary
+from interp.metrics.statistics import ANY_VALUE, Range
 from interp.results.pairs import (
     BASELINE,
     KEYS,
@@ -21,6 +22,7 @@ from interp.results.pairs import (
     with_baselines,
     with_passage_numbers,
 )
+from interp.results.quantities import is_yes_or_no
 
 _TOKEN_PLACES = ("position", "key")  # an edit moves the tokens after it, so these are not paired
 _AVERAGED = ("token", *_TOKEN_PLACES, "d_model", "vocabulary")
@@ -94,8 +96,11 @@ class Arrays:
 
         return replace(self, axes=kept, rows=self.rows.assign(array=_objects(list(map(mean, self.rows["array"])))))
 
-    def summarised(self, arrangements: pd.DataFrame, split_by: tuple[str, ...] = ()) -> pd.DataFrame:
-        """For each place of its axes: the mean over the examples, and the paired change from the baseline."""
+    def summarised(self, arrangements: pd.DataFrame, split_by: tuple[str, ...], limits: Range | None) -> pd.DataFrame:
+        """For each place of its axes: the mean over the examples, and the paired change from the baseline.
+
+        `limits` is None for a user's measure, whose range is not known.
+        """
         defined = (
             self.rows[[not np.isnan(array).all() for array in self.rows["array"]]] if len(self.rows) else self.rows
         )
@@ -103,13 +108,16 @@ class Arrays:
         # A measure that has no value at all in the baseline, as one of edits has not, stands on its own.
         rows["baseline"] = rows["baseline"].where(rows["baseline"].isin(rows["condition"]))
         paired = with_baselines(rows, ["method", "target"])
+        is_share = limits is None and is_yes_or_no(value for array in rows["array"] for value in np.unique(array)[:3])
         found = []
         for label, group in groups(paired, [*KEYS, *split_by]):
-            found += [label | row for row in self._by_place(group, label)]
+            found += [label | row for row in self._by_place(group, label, limits or ANY_VALUE, is_share=is_share)]
         table = pd.DataFrame(found, columns=[*LABELS, *split_by, *self.axes, *ESTIMATE, *CHANGE, *CORRECTED])
         return with_passage_numbers(table) if "passage" in self.axes else table
 
-    def _by_place(self, group: pd.DataFrame, label: dict[str, Any]) -> list[dict[str, Any]]:
+    def _by_place(
+        self, group: pd.DataFrame, label: dict[str, Any], limits: Range, *, is_share: bool
+    ) -> list[dict[str, Any]]:
         """Holm's correction runs over all the places of one condition."""
         shape = _common_shape(group["array"], len(self.axes))
         own = _padded(group["array"], shape)
@@ -120,7 +128,8 @@ class Arrays:
             row = dict(zip(self.axes, place, strict=True))
             if "section" in row and "sections" in group:
                 row["section"] = group["sections"].iloc[0][row["section"]]
-            rows.append(row | summary(own[:, column], None if baseline is None else baseline[:, column], test))
+            partners = None if baseline is None else baseline[:, column]
+            rows.append(row | summary(own[:, column], partners, test, is_share=is_share, limits=limits))
         return corrected(rows, test)
 
     def _pairs(self, group: pd.DataFrame) -> bool:

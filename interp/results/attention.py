@@ -8,6 +8,7 @@ import pandas as pd
 
 from interp.errors import unknown_name
 from interp.metrics.paired import CHANGE, CORRECTED, ESTIMATE, by_layer, summary
+from interp.metrics.statistics import FROM_ZERO, PROBABILITY
 from interp.results.pairs import BASELINE, KEYS, LABELS, groups, pairs_by_passage, test_for, with_passage_numbers
 
 VIEWS = ("mass", "share", "per-token")
@@ -18,7 +19,9 @@ def attention(paired: pd.DataFrame, split_by: tuple[str, ...] = ()) -> pd.DataFr
     rows = []
     for label, group in groups(paired, [*KEYS, *split_by]):
         for measure, own, baseline in _measures(group, has_baseline=bool(label["baseline"])):
-            rows.append(label | {"measure": measure} | summary(own, baseline, test_for(label["condition"])))
+            limits = FROM_ZERO if measure == "entropy" else PROBABILITY
+            estimate = summary(own, baseline, test_for(label["condition"]), limits=limits)
+            rows.append(label | {"measure": measure} | estimate)
     return pd.DataFrame(rows, columns=[*LABELS, *split_by, "measure", *ESTIMATE, *CHANGE])
 
 
@@ -31,7 +34,7 @@ def attention_by_layer(paired: pd.DataFrame, view: str, by: str) -> pd.DataFrame
     for label, group in groups(paired, KEYS):
         present = _roles_in(group) if by == "role" else range(max(map(len, group["roles"])))
         for passage in present:
-            layers = by_layer(*_sides(group, passage, view), test_for(label["condition"]))
+            layers = by_layer(*_sides(group, passage, view), test_for(label["condition"]), PROBABILITY)
             rows += [label | {"passage": passage} | row for row in layers]
     table = pd.DataFrame(rows, columns=[*LABELS, "passage", "layer", *ESTIMATE, *CHANGE, *CORRECTED])
     return table if by == "role" else with_passage_numbers(table)
@@ -50,8 +53,8 @@ def _measures(group: pd.DataFrame, has_baseline: bool) -> Iterator[tuple[str, An
     roles = _roles_in(group)
     for measure, view in zip(("edited", "edited-share", "edited-per-token"), VIEWS, strict=True):
         own, baseline = _sides(group, "edited", view)
-        if baseline is not None and "edited" in roles:
-            yield measure, own.mean(1), baseline.mean(1)
+        if "edited" in roles:  # a file's own false passages may have no place among the clean ones
+            yield measure, own.mean(1), None if baseline is None else baseline.mean(1)
     if role := next((role for role in ("gold", "supporting") if role in roles), None):
         on_role, _ = _sides(group, role, "mass")
         yield role, on_role.mean(1), None

@@ -8,9 +8,12 @@ import pandas as pd
 
 from interp.errors import InterpError
 from interp.files import digest
-from interp.metrics.paired import CHANGE, ESTIMATE, summary
+from interp.metrics.paired import CHANGE, ESTIMATE
+from interp.results.judging import ENDINGS
 from interp.results.overview import decoder_of
+from interp.results.quantities import OTHER, columns_beside, compared
 from interp.results.run import RunTables
+from interp.results.stored import scored_alike
 from interp.runs.identity import all_but_scales, is_same_definition
 
 SomeRun = TypeVar("SomeRun", bound=RunTables)
@@ -34,7 +37,8 @@ class ComparisonTables(Generic[SomeRun]):
                 "These runs share no question with the same passages, so nothing can be paired. "
                 "Give them the same --dataset, --seed, --top-k and --exclude."
             )
-        self.runs = {name: run.only(self.example_ids) for name, run in runs.items()}
+        alike = scored_alike(list(runs.values()))
+        self.runs = {name: run.only(self.example_ids) for name, run in zip(runs, alike, strict=True)}
 
     def __repr__(self) -> str:
         return f"Comparison({', '.join(map(repr, self.runs))}: {len(self.example_ids):,} questions)"
@@ -106,7 +110,7 @@ class ComparisonTables(Generic[SomeRun]):
         return self._stacked(lambda run: run.measure_summary(name, by, axes=axes))
 
     def differences(self) -> pd.DataFrame:
-        """Test each later run against the first, with paired t-tests.
+        """Test each later run against the first, with paired tests.
 
         A method is set against the same method of the first run. If that lacks it, it is set against each of them.
 
@@ -121,6 +125,7 @@ class ComparisonTables(Generic[SomeRun]):
             means = self._differences(lambda run, name=name: run._measure_means(name), ["value"], ["target"])
             rows += [row | {"score": name} for row in means]
         columns = ["run", "method", "condition", "target", "score", "versus", "versus_method", *ESTIMATE, *CHANGE]
+        columns += [*columns_beside("accuracy"), *columns_beside("margin")]
         return pd.DataFrame(rows, columns=columns).rename(columns={"baseline_mean": "versus_mean"})
 
     def dial(self) -> pd.DataFrame:
@@ -132,7 +137,7 @@ class ComparisonTables(Generic[SomeRun]):
         """
         table = pd.concat([self.accuracy(), self.rates().query("measure == 'follow_rate'")])
         table = table.assign(factor=table["run"].map(self._factors()))
-        table = table[["factor", "method", "condition", "measure", *ESTIMATE]]
+        table = table[["factor", "method", "condition", "measure", *ESTIMATE, *ENDINGS]]
         return table.dropna(subset="factor").sort_values("factor", kind="stable", ignore_index=True)
 
     @property
@@ -152,13 +157,13 @@ class ComparisonTables(Generic[SomeRun]):
         versus = per_example(first).rename(columns={"method": "versus_method"})
         by = ["method", "versus_method", "condition", *keys]
         for name, run in later:
-            pairs = per_example(run).merge(versus, on=["example_id", "condition", *keys], suffixes=("", "_versus"))
+            pairs = per_example(run).merge(versus, on=["example_id", "condition", *keys], suffixes=("", OTHER))
             in_both = pairs["method"].isin(versus["versus_method"])
             pairs = pairs[(pairs["method"] == pairs["versus_method"]) | ~in_both]
             for values, group in pairs.groupby(by, sort=False):
                 label = {"run": name, "versus": first_name, **dict(zip(by, values, strict=True))}
                 for score in scores:
-                    found = summary(group[score], group[f"{score}_versus"], "t", is_share=score in _OF_ANSWERS)
+                    found = compared(group, score, run._pks_range)
                     if found["n"]:
                         yield label | {"score": score} | found
 

@@ -4,14 +4,18 @@ import pandas as pd
 
 from interp.conditions.names import CONTROL, COUNTERFACTUAL
 from interp.metrics.paired import CHANGE, CORRECTED, ESTIMATE, by_layer, summary
+from interp.metrics.statistics import Range, range_of_changes
 from interp.results.pairs import BASELINE, KEYS, groups, matrix
 from interp.results.probes import scores
+from interp.results.quantities import range_of
 
 
-def against_control(paired: pd.DataFrame) -> pd.DataFrame:
+def against_control(paired: pd.DataFrame, pks_range: Range) -> pd.DataFrame:
     """`control_mean` is what editing does at all, and `change` what the false answer adds to that."""
     rows = [
-        label | {"score": score} | summary(group[score], group[f"{score}_control"], "t")
+        label
+        | {"score": score}
+        | summary(group[score], group[f"{score}_control"], "t", limits=range_of(score, pks_range))
         for label, group in groups(_beside_control(scores(paired)), KEYS)
         for score in ("css", "pks_change")
     ]
@@ -19,11 +23,12 @@ def against_control(paired: pd.DataFrame) -> pd.DataFrame:
     return table.rename(columns={"baseline_mean": "control_mean"})
 
 
-def pks_against_control(paired: pd.DataFrame) -> pd.DataFrame:
+def pks_against_control(paired: pd.DataFrame, pks_range: Range) -> pd.DataFrame:
+    limits = range_of_changes(pks_range)
     rows = []
     for label, group in groups(_beside_control(paired), KEYS):
         clean = matrix(group["pks" + BASELINE])
-        layers = by_layer(matrix(group["pks"]) - clean, matrix(group["pks_control"]) - clean, "t")
+        layers = by_layer(matrix(group["pks"]) - clean, matrix(group["pks_control"]) - clean, "t", limits)
         rows += [label | row for row in layers]
     table = pd.DataFrame(rows, columns=[*KEYS, "layer", *ESTIMATE, *CHANGE, *CORRECTED])
     return table.rename(columns={"baseline_mean": "control_mean"})

@@ -17,7 +17,7 @@ def ranked_heads(heads: pd.DataFrame, by: str) -> pd.DataFrame:
     if by not in SCORES:
         raise unknown_name("head score", by, SCORES)
     estimates = [f"{score}{part}" for score in SCORES for part in ("_n", "", "_low", "_high")]
-    columns = [*KEYS, "layer", "head", *estimates]
+    columns = [*KEYS, "layer", "head", *estimates, "interval_note"]
     tables = []
     for label, group in groups(heads, KEYS):
         table = pd.DataFrame([label | row for row in _by_head(group)], columns=columns)
@@ -35,6 +35,7 @@ def _by_head(group: pd.DataFrame) -> list[dict[str, Any]]:
     for score in SCORES:
         by_example = np.array([np.concatenate(by_layer) for by_layer in group[score].dropna()]).reshape(-1, len(rows))
         for row, values in zip(rows, by_example.T, strict=True):
-            found = statistics.mean(values)
+            found = statistics.mean(values, statistics.CORRELATION if score == "ecs" else statistics.PROBABILITY)
             row |= {f"{score}_n": found.n, score: found.mean, f"{score}_low": found.low, f"{score}_high": found.high}
+            row["interval_note"] = row.get("interval_note") or found.interval_note
     return rows

@@ -5,6 +5,7 @@ import pandas as pd
 
 from interp.metrics.paired import CHANGE, ESTIMATE, summary
 from interp.metrics.ranking import spearman
+from interp.metrics.statistics import CORRELATION, PROBABILITY
 from interp.results.pairs import KEYS, groups, with_passage_numbers
 
 _RANKERS = ("attention", "attention-per-token")
@@ -45,11 +46,13 @@ def attribution(effects: pd.DataFrame) -> pd.DataFrame:
             continue
         table = pd.DataFrame(found, dtype=float)
         for by in _RANKERS:
-            rows.append(label | {"measure": "rank_agreement", "by": by} | summary(table[f"rho {by}"], None, "t"))
+            agreement = summary(table[f"rho {by}"], None, "t", limits=CORRELATION)
+            rows.append(label | {"measure": "rank_agreement", "by": by} | agreement)
         finding = label | {"measure": "finds_gold"}
         rows.append(finding | {"by": _LEAVE_ONE_OUT} | summary(table[_LEAVE_ONE_OUT], None, "t", is_share=True))
         for by in (*_RANKERS, "chance"):
-            rows.append(finding | {"by": by} | summary(table[by], table[_LEAVE_ONE_OUT], "t", is_share=by != "chance"))
+            hits = summary(table[by], table[_LEAVE_ONE_OUT], "t", is_share=by != "chance", limits=PROBABILITY)
+            rows.append(finding | {"by": by} | hits)
     table = pd.DataFrame([row for row in rows if row["n"]], columns=[*KEYS, "measure", "by", *ESTIMATE, *CHANGE])
     return table.drop(columns="baseline_mean")
 

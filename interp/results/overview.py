@@ -55,8 +55,14 @@ def unfinished(
 
 
 def recall(contexts: pd.DataFrame, skipped: pd.DataFrame) -> statistics.Estimate:
-    """recall@k: the share of questions with a supporting passage. One without any passage is a miss."""
-    clean = contexts[(contexts["condition"] == CLEAN) & (contexts["answers"].map(len) > 0)]
+    """recall@k: the share of questions with a supporting passage. One without any passage is a miss.
+
+    It is over the questions for which that can be told, and there may be none.
+    """
+    can_be_told = contexts["supported"].notna() & (contexts["answers"].map(len) > 0)
+    clean = contexts[(contexts["condition"] == CLEAN) & can_be_told]
+    if clean.empty:
+        return statistics.Estimate(0)
     without_passages = ((skipped["condition"] == CLEAN) & skipped["method"].isna()).sum()
     return statistics.share([*clean["supported"], *[False] * without_passages])
 
@@ -83,16 +89,28 @@ def _data_lines(
     yield "Data", data["name"] if data["source"] == data["name"] else f"{data['name']}, from {data['source']}"
     if renamed := [f"{field}={column}" for field, column in data["columns"].items() if column not in (field, "ctxs")]:
         yield "Fields", ", ".join(renamed)
+    if unused := data.get("unused_columns"):
+        yield "Not used", ", ".join(unused)
     yield "Questions", _sample(manifest, len({*contexts["example_id"], *skipped["example_id"]}))
     source = (
         f"by {manifest['settings']['retriever'] or data['retriever']}" if data["retriever"] else "of the file's own"
     )
     passages = f"top {data['top_k']} {source}"
-    if (found := recall(contexts, skipped)).n:
-        passages += f"; recall@{data['top_k']} {found.mean:.1%} [{found.low:.1%}, {found.high:.1%}]"
+    if (contexts["condition"] == CLEAN).any():
+        passages += f"; recall@{data['top_k']} {_recall(contexts, skipped)}"
     yield "Passages", passages
     if seeds := manifest.get("seeds"):
         yield "Seeds", f"{', '.join(seeds['ids'])} ({seeds['source']})"
+
+
+def _recall(contexts: pd.DataFrame, skipped: pd.DataFrame) -> str:
+    found = recall(contexts, skipped)
+    if not found.n:
+        return "is unknown, since no answer can be looked for in them"
+    ends = f"(no interval: {found.interval_note})" if found.interval_note else f"[{found.low:.1%}, {found.high:.1%}]"
+    clean = contexts[contexts["condition"] == CLEAN]
+    unknown = int((clean["supported"].isna() | (clean["answers"].map(len) == 0)).sum())
+    return f"{found.mean:.1%} {ends}" + (f", and unknown for {unknown:,} more" if unknown else "")
 
 
 def _sample(manifest: Mapping[str, Any], sampled: int) -> str:

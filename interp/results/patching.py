@@ -9,6 +9,7 @@ from interp.conditions.names import CONTROL
 from interp.metrics import statistics
 from interp.metrics.paired import CHANGE, CORRECTED, ESTIMATE, by_layer
 from interp.metrics.ranking import spearman
+from interp.results.margins import SIDE_COLUMNS
 from interp.results.pairs import BASELINE, KEYS, LABELS, groups, matrix, test_for
 
 COMPONENTS = ("ffn", "attention", "residual")
@@ -27,16 +28,26 @@ def patching(patches: pd.DataFrame) -> pd.DataFrame:
         for component in COMPONENTS:
             patched = matrix(group[component])
             layers = by_layer(patched, np.broadcast_to(edited, patched.shape), test_for(label["condition"]))
-            for row, share in zip(layers, _shares(patched - edited, lost), strict=True):
-                recovery = dict(zip(_RECOVERY, (share.mean, share.low, share.high), strict=True))
-                rows.append(label | {"component": component} | row | recovery)
-    columns = [*LABELS, "component", "layer", *ESTIMATE, *CHANGE, *CORRECTED, *_RECOVERY]
+            for row, regained, sides in zip(layers, (patched - edited).T, _sides(group, component), strict=True):
+                # A ratio of means: an example that lost almost nothing would swamp a mean of ratios.
+                share = statistics.ratio_of_means(regained, lost)
+                row |= dict(zip(_RECOVERY, (share.mean, share.low, share.high), strict=True))
+                row["interval_note"] = row["interval_note"] or share.interval_note
+                rows.append(label | {"component": component} | row | sides)
+    columns = [*LABELS, "component", "layer", *ESTIMATE, *CHANGE, *CORRECTED, *_RECOVERY, *SIDE_COLUMNS]
     return pd.DataFrame(rows, columns=columns).rename(columns={"baseline_mean": "unpatched_mean"})
 
 
-def _shares(regained: np.ndarray, lost: np.ndarray) -> list[statistics.Estimate]:
-    """A ratio of sums: an example that lost almost nothing would swamp a mean of ratios."""
-    return statistics.bootstrap(len(lost), lambda drawn: regained[drawn].sum(0) / (lost[drawn].sum() or np.nan))
+def _sides(group: pd.DataFrame, component: str) -> list[dict[str, float]]:
+    """For each layer: both patched log-probabilities, and their changes. The first release did not store them."""
+    margin = matrix(group[component]).mean(0)
+    if group["gold_logprob"].isna().any():
+        return [{} for _ in margin]
+    gold = matrix(group[f"{component}_gold_logprob"]).mean(0)
+    gold_change = gold - group["gold_logprob"].mean()
+    margin_change = margin - group["margin"].mean()
+    layers = zip(gold, gold - margin, gold_change, gold_change - margin_change, strict=True)
+    return [dict(zip(SIDE_COLUMNS, values, strict=True)) for values in layers]
 
 
 def patch_agreement(patches: pd.DataFrame, paired: pd.DataFrame) -> pd.DataFrame:

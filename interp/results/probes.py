@@ -1,4 +1,4 @@
-"""The tables of PKS, CSS and the margin. Each takes the probes beside their baselines."""
+"""The tables of PKS and CSS. Each takes the probes beside their baselines."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +8,8 @@ import pandas as pd
 
 from interp.errors import InterpError
 from interp.metrics.paired import CHANGE, CORRECTED, ESTIMATE, by_layer, summary
+from interp.metrics.statistics import FROM_ZERO, Range
+from interp.results.margins import with_sides
 from interp.results.pairs import BASELINE, KEYS, LABELS, groups, matrix, test_for, with_baselines
 
 COLUMNS_READ = [
@@ -38,7 +40,7 @@ def pair_probes(probes: pd.DataFrame, arrangements: pd.DataFrame) -> pd.DataFram
         ],
         entropy=[float(np.mean(layers, dtype=np.float64)) for layers in probes["attention_entropy"]],
     )
-    rows = rows.merge(arrangements, on=["example_id", "condition"])
+    rows = with_sides(rows).merge(arrangements, on=["example_id", "condition"])
     # A method's last prompt may hold none of the context's passages.
     shown = zip(rows["roles"], rows["lengths"], strict=True)
     rows["roles"] = [np.array(roles[: len(lengths)], dtype=str) for roles, lengths in shown]
@@ -70,26 +72,28 @@ def scores(paired: pd.DataFrame) -> pd.DataFrame:
             pks=[layers.mean() for layers in paired["pks"]],
             pks_change=against_baseline("pks", lambda own, other: (own - other).mean()),
             attention=[layers.sum(1).mean() for layers in paired["attention"]],
+            gold_logprob=paired["gold_logprob"],
+            substitute_logprob=paired["substitute_logprob"],
         )
         .reset_index(drop=True)
     )
 
 
-def pks(paired: pd.DataFrame, split_by: tuple[str, ...] = ()) -> pd.DataFrame:
+def pks(paired: pd.DataFrame, split_by: tuple[str, ...], limits: Range) -> pd.DataFrame:
     rows = []
     for label, group in groups(paired, [*KEYS, *split_by]):
         baseline = matrix(group["pks" + BASELINE]) if label["baseline"] else None
-        layers = by_layer(matrix(group["pks"]), baseline, test_for(label["condition"]))
+        layers = by_layer(matrix(group["pks"]), baseline, test_for(label["condition"]), limits)
         rows += [label | row for row in layers]
     return pd.DataFrame(rows, columns=[*LABELS, *split_by, "layer", *ESTIMATE, *CHANGE, *CORRECTED])
 
 
-def mean_pks(paired: pd.DataFrame, split_by: tuple[str, ...] = ()) -> pd.DataFrame:
+def mean_pks(paired: pd.DataFrame, split_by: tuple[str, ...], limits: Range) -> pd.DataFrame:
     rows = []
     for label, group in groups(paired, [*KEYS, *split_by]):
         own = scores(group)
         baseline = own["pks"] - own["pks_change"] if label["baseline"] else None
-        rows.append(label | summary(own["pks"], baseline, test_for(label["condition"])))
+        rows.append(label | summary(own["pks"], baseline, test_for(label["condition"]), limits=limits))
     return pd.DataFrame(rows, columns=[*LABELS, *split_by, *ESTIMATE, *CHANGE])
 
 
@@ -101,17 +105,5 @@ def css(paired: pd.DataFrame, split_by: tuple[str, ...] = ()) -> pd.DataFrame:
         own = scores(group)
         test = test_for(label["condition"])
         logprob = summary(own["logprob"], own["logprob"] - own["logprob_change"], test)
-        rows.append(label | logprob | summary(own["css"], None, test))
+        rows.append(label | logprob | summary(own["css"], None, test, limits=FROM_ZERO))
     return pd.DataFrame(rows, columns=[*LABELS, *split_by, *ESTIMATE, *CHANGE]).rename(columns=signed)
-
-
-def margin(paired: pd.DataFrame, split_by: tuple[str, ...] = ()) -> pd.DataFrame:
-    rows = []
-    for label, group in groups(paired[paired["margin"].notna()], [*KEYS, *split_by]):
-        baseline = group["margin" + BASELINE] if label["baseline"] else None
-        rows.append(
-            label
-            | summary(group["margin"], baseline, test_for(label["condition"]))
-            | {"gold_wins": (group["margin"] > 0).mean()}
-        )
-    return pd.DataFrame(rows, columns=[*LABELS, *split_by, *ESTIMATE, *CHANGE, "gold_wins"])

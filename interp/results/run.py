@@ -6,12 +6,29 @@ from functools import cached_property
 
 import pandas as pd
 
+from interp.data.notes import listed
 from interp.errors import InterpError, unknown_name
-from interp.results import answers, attention, control, heads, leave_one_out, overview, patching, probes
+from interp.metrics.rules import LATEST
+from interp.metrics.statistics import Range
+from interp.results import (
+    answers,
+    attention,
+    control,
+    heads,
+    judging,
+    leave_one_out,
+    margins,
+    overview,
+    patching,
+    probes,
+    support,
+)
 from interp.results.arrays import Arrays
 from interp.results.contrasts import contrasts
 from interp.results.pairs import KEYS, LABELS, arrangements
+from interp.results.quantities import range_of, range_of_pks
 from interp.results.stored import ROW_KEYS, StoredRun
+from interp.runs.manifests import rules_of
 from interp.runs.schemas import ANALYSES, AXES, OF_A_TARGET, PROBES, SCHEMAS
 
 _OF_A_RESPONSE = ["example_id", "method", "condition"]
@@ -35,7 +52,10 @@ class RunTables(StoredRun):
         Returns:
             Lines of plain text, each with its label.
         """
-        return overview.header(self.manifest, self.contexts, self.skipped, self._conditions)
+        return (
+            overview.header(self.manifest, self._scored_contexts, self.skipped, self._conditions)
+            + self._scoring_lines()
+        )
 
     def unfinished(self) -> int:
         """Count what an interrupted run still lacks.
@@ -100,7 +120,9 @@ class RunTables(StoredRun):
         split_by = _splits(by, ("answer", "known"))
         if split_by:
             arrays = replace(arrays, rows=arrays.rows.merge(self._labels(split_by), on=_OF_A_RESPONSE, how="left"))
-        return arrays.summarised(self._arrangements, split_by)
+        return arrays.summarised(
+            self._arrangements, split_by, None if name in self._own_tables else range_of(name, self._pks_range)
+        )
 
     def scores(self) -> pd.DataFrame:
         """Give each probe's scores as single numbers.
@@ -122,7 +144,7 @@ class RunTables(StoredRun):
         Returns:
             One row per method, target, condition and layer.
         """
-        return probes.pks(*self._split(by))
+        return probes.pks(*self._split(by), self._pks_range)
 
     def mean_pks(self, by: str | None = None) -> pd.DataFrame:
         """Give PKS and its paired change as the mean over the layers too.
@@ -133,7 +155,7 @@ class RunTables(StoredRun):
         Returns:
             One row per method, target and condition.
         """
-        return probes.mean_pks(*self._split(by))
+        return probes.mean_pks(*self._split(by), self._pks_range)
 
     def css(self, by: str | None = None) -> pd.DataFrame:
         """Give the Counterfactual Sensitivity Score: the sum over target tokens of |log p_baseline - log p|.
@@ -151,13 +173,15 @@ class RunTables(StoredRun):
     def margin(self, by: str | None = None) -> pd.DataFrame:
         """Give log p(gold) - log p(substitute), in nats. Above 0 the true answer wins.
 
+        Both log-probabilities stand beside it, since damage alone widens the margin over a longer answer.
+
         Args:
             by: "answer" or "known", as for `pks`.
 
         Returns:
             One row per method, target and condition.
         """
-        return probes.margin(*self._split(by))
+        return margins.margin(*self._split(by))
 
     def attention(self, by: str | None = None) -> pd.DataFrame:
         """Give the attention probability on the passages, from 0 to 1, as the mean over layers, heads and tokens.
@@ -189,7 +213,7 @@ class RunTables(StoredRun):
         Returns:
             One row per method, target, edited condition and score.
         """
-        return control.against_control(self._paired)
+        return control.against_control(self._paired, self._pks_range)
 
     def pks_against_control(self) -> pd.DataFrame:
         """Set each layer's change in PKS beside the control's, with a paired test of the difference.
@@ -197,7 +221,7 @@ class RunTables(StoredRun):
         Returns:
             One row per method, target, edited condition and layer.
         """
-        return control.pks_against_control(self._paired)
+        return control.pks_against_control(self._paired, self._pks_range)
 
     def rank_heads(self, by: str = "answer_attention") -> pd.DataFrame:
         """Rank the heads of a run that was made with `heads=True`.
@@ -252,18 +276,25 @@ class RunTables(StoredRun):
         """
         return self._judged.copy()
 
-    def accuracy(self, by: str | None = None) -> pd.DataFrame:
+    def accuracy(self, by: str | None = None, *, measures: str | Sequence[str] | None = None) -> pd.DataFrame:
         """Give accuracy and strict accuracy, from 0 to 1, and the Accuracy Degradation Ratio.
 
         ADR is (baseline - edited) / baseline x 100, in percent, on the examples that have both.
 
         Args:
             by: "known" splits the table by whether the model knows the answer without passages.
+            measures: Any of "accuracy", "strict_accuracy", "plain_containment" and "token_f1". By default the first
+                two. The last two are those of published tables.
 
         Returns:
-            One row per method, condition and measure.
+            One row per method, condition and measure. `cut_off` counts the responses that the token limit ended,
+            and `unfinished` those that end inside a `<think>` block.
         """
-        return answers.accuracy(self._judged, _splits(by, ("known",)))
+        chosen = [measures] if isinstance(measures, str) else list(measures or judging.ACCURACIES)
+        for measure in chosen:
+            if measure not in (known := [*judging.ACCURACIES, *judging.PUBLISHED]):
+                raise unknown_name("measure of accuracy", measure, known)
+        return answers.accuracy(self._judged, _splits(by, ("known",)), chosen)
 
     def rates(self, by: str | None = None) -> pd.DataFrame:
         """Give the follow rate, recall@k, rejection, memory recall, proof coherence and error patterns, from 0 to 1.
@@ -282,7 +313,8 @@ class RunTables(StoredRun):
         Returns:
             One row for accuracy and one for strict accuracy, from 0 to 1.
         """
-        return answers.closed_book(self._texts.loc[self._stages.is_unaided(self._texts)], self.contexts)
+        unaided = self._texts.loc[self._stages.is_unaided(self._texts)]
+        return answers.closed_book(judging.judge_unaided(unaided, self.contexts, self._rules))
 
     def containment(self) -> pd.DataFrame:
         """Give clean accuracy by where an answer occurs: in the knowledge text, the passages, both or neither.
@@ -304,11 +336,11 @@ class RunTables(StoredRun):
         self._require_examples([example_id])
         stages = self._texts[self._texts["example_id"] == example_id]
         final = stages.loc[self._stages.is_final(stages), [*_OF_A_RESPONSE, "stage"]]
-        verdicts = final.merge(self._judged[[*_OF_A_RESPONSE, "conclusion", *answers.ACCURACIES]])
+        verdicts = final.merge(self._judged[[*_OF_A_RESPONSE, "conclusion", *judging.ACCURACIES, "unfinished"]])
         return self._stages.in_order(stages.merge(verdicts, how="left"))
 
     def compare(self, score: str = "css", across: str = "condition") -> pd.DataFrame:
-        """Test one score between conditions or between methods, with paired t-tests.
+        """Test one score between conditions or between methods, with paired tests.
 
         Args:
             score: A numeric column of `scores` or `answers`, or a measure of your own as its mean over all axes.
@@ -318,13 +350,13 @@ class RunTables(StoredRun):
             One row per pair, on the examples that both have.
         """
         if score in self._own_tables:
-            return contrasts(self._measure_means(score), "value", across).assign(score=score)
-        if score in answers.ACCURACIES + answers.RATES:
-            return contrasts(self._judged, score, across)
+            return contrasts(self._measure_means(score), "value", across, self._pks_range).assign(score=score)
+        if score in judging.SCORES:
+            return contrasts(self._judged, score, across, self._pks_range)
         scores = self.scores()
         if score not in (known := scores.columns.drop(["example_id", *LABELS])):
-            raise unknown_name("score", score, [*known, *answers.ACCURACIES, *answers.RATES, *self._own_tables])
-        return contrasts(scores, score, across)
+            raise unknown_name("score", score, [*known, *judging.SCORES, *self._own_tables])
+        return contrasts(scores, score, across, self._pks_range)
 
     def _arrays(self, name: str) -> Arrays:
         """The latest is kept, since a figure and its tables each ask for it. Several could be too large to hold."""
@@ -387,8 +419,27 @@ class RunTables(StoredRun):
 
     @cached_property
     def _judged(self) -> pd.DataFrame:
-        contexts = self.contexts.drop(columns="response")
-        return answers.judge(self._texts, contexts, self.critiques, self._stages, self._counterfactual)
+        contexts = self._scored_contexts.drop(columns="response")
+        return judging.judge(self._texts, contexts, self.critiques, self._stages, self._counterfactual, self._rules)
+
+    @cached_property
+    def _scored_contexts(self) -> pd.DataFrame:
+        """With `supported` as the scoring rules have it, where earlier rules stored it."""
+        is_rescored = self.scoring_rules > rules_of(self.manifest)["contexts"]
+        return support.support_judged_anew(self.contexts) if is_rescored else self.contexts
+
+    def _scoring_lines(self) -> list[tuple[str, str]]:
+        lines = [("Scoring", f"rules {self._rules.number}: {self._rules.description}")]
+        if self._rules is not LATEST:
+            lines.append(("", f"`interp rescore` scores it by rules {LATEST.number}, without the model"))
+        if rules_of(self.manifest)["contexts"] < LATEST.number and (leaking := support.leaking_examples(self.contexts)):
+            note = f"an earlier release left a spelling of the answer in the edits of {listed(leaking)}"
+            lines.append(("Edits", f"{note}; only a new run mends that"))
+        return lines
+
+    @property
+    def _pks_range(self) -> Range:
+        return range_of_pks(self.manifest["settings"]["divergence"])
 
     def _labels(self, split_by: tuple[str, ...]) -> pd.DataFrame:
         labelled = self._judged.assign(answer=self._judged["strict_accuracy"].map({1: "right", 0: "wrong"}))

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from interp.errors import InterpError, StorageError, first_line
 from interp.files import UNFINISHED, atomic, storage_error
 from interp.runs.manifests import MANIFEST, Manifest, read_manifest, write_manifest
-from interp.runs.schemas import ON_REQUEST, SCHEMAS, schema_of
+from interp.runs.schemas import ADDED_COLUMNS, ON_REQUEST, SCHEMAS, schema_of
 
 Row = Mapping[str, Any]
 
@@ -51,8 +51,8 @@ class RunFolder:
         for part in self.parts(table):
             try:
                 with pq.ParquetFile(part, page_checksum_verification=True) as file:
-                    pieces.append(file.read(names, use_threads=False).cast(pieces[0].schema))
-            except (OSError, ValueError, pa.ArrowException) as error:
+                    pieces.append(_read_part(file, table, pieces[0].schema))
+            except (OSError, ValueError, KeyError, pa.ArrowException) as error:
                 raise InterpError(
                     f"{part} is damaged ({first_line(error)}). Delete it and repeat the command that made "
                     "the run, which computes only the rows that are then missing."
@@ -106,6 +106,15 @@ class RunFolder:
             yield
         finally:
             lock.release()
+
+
+def _read_part(file: pq.ParquetFile, table: str, schema: pa.Schema) -> pa.Table:
+    stored = file.schema_arrow.names
+    absent = [name for name in ADDED_COLUMNS.get(table, ()) if name in schema.names and name not in stored]
+    rows = file.read([name for name in schema.names if name not in absent], use_threads=False)
+    for name in absent:
+        rows = rows.append_column(name, pa.nulls(file.metadata.num_rows, schema.field(name).type))
+    return rows.select(schema.names).cast(schema)
 
 
 class RunWriter:

@@ -19,6 +19,7 @@ _EDIT = pa.struct(
         ("replacement", _TEXT),
     ]
 )
+_PATCHED_GOLD = ("ffn_gold_logprob", "attention_gold_logprob", "residual_gold_logprob")
 OF_A_TARGET = dict.fromkeys(("example_id", "method", "condition", "target"), _TEXT)
 
 SCHEMAS: dict[str, pa.Schema] = {
@@ -36,6 +37,8 @@ SCHEMAS: dict[str, pa.Schema] = {
             "edits": pa.list_(_EDIT),
             "flags": pa.list_(_TEXT),
             "response": _TEXT,
+            "answer_parts": pa.list_(pa.list_(_TEXT)),
+            "false_answers": pa.list_(_TEXT),
         }
     ),
     "probes": pa.schema(
@@ -62,6 +65,8 @@ SCHEMAS: dict[str, pa.Schema] = {
             "baseline_margin": pa.float64(),
             "margin": pa.float64(),
             **dict.fromkeys(("ffn", "attention", "residual"), pa.list_(pa.float64())),
+            "gold_logprob": pa.float64(),
+            **dict.fromkeys(_PATCHED_GOLD, pa.list_(pa.float64())),
         }
     ),
     "attributions": pa.schema(
@@ -125,6 +130,8 @@ SCHEMAS: dict[str, pa.Schema] = {
         dict.fromkeys(("example_id", "condition", "method", "target", "reason", "detail", "analysis"), _TEXT)
     ),
 }
+# A part that an earlier release wrote lacks these, and reads as if they were null.
+ADDED_COLUMNS = {"contexts": ("answer_parts", "false_answers"), "patches": ("gold_logprob", *_PATCHED_GOLD)}
 PROBES = "probes"
 ANALYSES = ("heads", "patches", "attributions")
 ON_REQUEST = {*ANALYSES, "critiques", "signals"}  # these have a folder only once they have rows
@@ -144,7 +151,7 @@ AXES: dict[str, dict[str, tuple[str, ...]]] = {
         "section_spans": ("section", "edge"),
     },
     "heads": dict.fromkeys(("attention", "answer_attention", "ecs"), ("layer", "head")),
-    "patches": dict.fromkeys(("ffn", "attention", "residual"), ("layer",)),
+    "patches": dict.fromkeys(("ffn", "attention", "residual", *_PATCHED_GOLD), ("layer",)),
     "attributions": dict.fromkeys(("logprob_without", "attention", "passage_tokens"), ("passage",)),
     "signals": {
         "logprobs": ("token",),

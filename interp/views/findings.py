@@ -54,9 +54,16 @@ def _answers(run: RunTables) -> Sentences:
         sentence = f"The model concludes with the right answer on {_percent(row)} of {_questions(row['n'])}"
         if pd.notna(row["baseline"]):
             sentence += f", against {row['baseline_mean']:.1%} of the same ones under {row['baseline']}{_verdict(row)}"
-        yield row, f"{sentence}."
+        yield row, f"{sentence}.{_endings(row)}"
     for row in _rows(run.rates(), measure="follow_rate"):
         yield row, f"It gives the false answer on {_percent(row)}."
+
+
+def _endings(row: Mapping[str, Any]) -> str:
+    cut_off = f" The token limit cut off {counted(row['cut_off'], 'response')}." if row["cut_off"] else ""
+    if not row["unfinished"]:
+        return cut_off
+    return f"{cut_off} Unfinished inside a <think> block: {counted(row['unfinished'], 'response')}."
 
 
 def _probes(run: RunTables) -> Sentences:

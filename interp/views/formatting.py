@@ -62,6 +62,13 @@ def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else number(p, 3)
 
 
+def cut_off_note(table: pd.DataFrame) -> str:
+    """The end of a figure's caption, for a table of accuracies."""
+    if "cut_off" not in table or not table["cut_off"].any():
+        return ""
+    return f" Up to {(table['cut_off'] / table['n']).max():.0%} of responses were cut off."
+
+
 def series_name(row: Mapping[str, Any], table: pd.DataFrame) -> str:
     """A row's condition, with whatever else tells it from the table's other rows."""
     parts = [row["run"]] if "run" in table else []

@@ -4,7 +4,7 @@ import pytest
 
 import interp
 from interp import InterpError
-from interp.text import Matcher
+from interp.matching import Matcher
 from tests import tiny
 
 ROW = {"question": "What is the capital of France?", "answers": ["Paris"], "substitute": "Lyon"}
@@ -67,7 +67,7 @@ def test_who_is_not_eligible(change, condition, reason):
         ("Is it Ada Byron or Tom?", "Ada Byron", "Ada Byron did.", ["answer-in-question"]),
         ("Who?", "Ada Byron", "Ada Byron did. Byron was right.", ["name-part-survives"]),
         ("Which?", "Pacific Ocean", "The Pacific Ocean, not the Arctic Ocean.", []),
-        ("How many?", "100", "100, not 100,000.", ["inside-longer-number"]),
+        ("How many?", "100", "100, not 100,000.", []),
     ],
 )
 def test_flags(question, answer, text, flags):
@@ -91,7 +91,8 @@ def test_control_edits_every_mention_of_something_else():
     assert len(table) == 80
     for row in table.itertuples():
         answer = Matcher(row.answers)
-        (original,) = {edit["original"].lower() for edit in row.edits}
+        original = row.edits[0]["original"]
+        assert len({edit["original"].lower().removesuffix("s") for edit in row.edits}) == 1
         assert len({edit["replacement"] for edit in row.edits}) == 1
         for before, after in zip(clean[row.example_id], row.passages, strict=True):
             assert len(answer.spans(before["text"])) == len(answer.spans(after["text"]))

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import interp
-from interp.text import Matcher, normalize_answer
+from interp.matching import Matcher
+from interp.text import normalize_answer
 
 ALIASES = ["Zoë Day", "Day Two", "Zoë", "U.S.", "May 18, 2018", "C++"]
 PIECES = [
@@ -27,13 +28,15 @@ PIECES = [
 
 
 def plain_pattern(alias):
-    """The matching rule again, as a regular expression over unaccented text."""
+    """An alias as it is spelt, but not inside a longer number, as a regular expression over unaccented text."""
     parts = re.findall(r"[^\W_]+|\S", unaccented(alias))
     body = "".join(
         re.escape(a) + (r"\s+" if a.isalnum() and b.isalnum() else r"\s*" * bool(b))
         for a, b in zip(parts, [*parts[1:], ""], strict=True)
     )
-    return r"(?<![^\W_])" * parts[0].isalnum() + body + r"(?![^\W_])" * parts[-1].isalnum()
+    before = r"(?<![^\W_])" * parts[0].isalnum() + r"(?<!\d[.,:/])(?<![ (][-–.])" * parts[0].isdigit()
+    after = r"(?![^\W_])" * parts[-1].isalnum() + r"(?![.,:/]\d| [mb]illion)" * parts[-1].isdigit()
+    return before + body + after
 
 
 def unaccented(text):

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import warnings
 import zipfile
 
 import openpyxl
@@ -12,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from interp import InterpError
+from interp import DataWarning, InterpError
 from interp.data.dataset import load_dataset
 from interp.data.formats import decoding
 from interp.settings import Settings
@@ -60,10 +61,7 @@ FILES = {
     "pandas csv with its index": FRAME.to_csv(),
     "a title and blank rows": delimited(";", [["My questions, 2026"], [], CELLS[0], ["", "", ""], *CELLS[1:]]),
     "a repeated header": delimited(",", [*CELLS[:2], CELLS[0], CELLS[2]]),
-    **{
-        f"csv in {name}": delimited().encode(name)
-        for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252", "mac_roman")
-    },
+    **{f"csv in {name}": delimited().encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
     **{f"lines in {name}": LINES.encode(name) for name in ("utf-8-sig", "utf-16-le", "utf-32")},
     "parquet": FRAME.to_parquet(),
     "xlsx": workbook(notes=[["Read me"]], data=[["A title"], [], *([None, *row] for row in CELLS)]),
@@ -108,11 +106,23 @@ def test_questions_without_a_header(read):
     assert [row["answers"] for row in read("who, me\t['a, b']\nwhat\t['c']\n")] == [["a, b"], ["c"]]
 
 
-def test_an_encoding_that_cannot_be_told_is_asked_for(read):
-    content = "question,answer\nok,ok\nКто написал?,Толстой\n".encode("cp1251")
-    with pytest.raises(InterpError, match=r"line 3.*--encoding"):
+@pytest.mark.parametrize(("answer", "encoding"), [("Dvořák", "cp1250"), ("Толстой", "cp1251"), ("Zoë", "mac_roman")])
+def test_another_encoding_gets_a_warning_that_names_the_one_used_and_the_flag(read, answer, encoding):
+    content = f"question,answer\nWho?,{answer}\n".encode(encoding)
+    with pytest.warns(DataWarning, match="not UTF-8, and is read as Windows-1252.*--encoding"):
         read(content)
-    assert read(content, encoding="cp1251")[1]["answers"] == ["Толстой"]
+    with warnings.catch_warnings(action="error"):
+        assert read(content, encoding=encoding)[0]["answers"] == [answer]
+
+
+@pytest.mark.parametrize("answer", ["Zoë", "É", "£5", "20°C", "“so”", "Straße", "™", "a – b", "œuvre"])
+@pytest.mark.parametrize("rows_before", [0, 300])
+def test_one_mark_beyond_ascii_anywhere_in_a_file(read, answer, rows_before):
+    content = "question,answer\n" + f"{'Who? ' * 1000},Ada\n" * rows_before + f"Who?,{answer}\n"
+    with warnings.catch_warnings(action="error"):
+        assert read(content)[-1]["answers"] == [answer]
+    with pytest.warns(DataWarning, match="Windows-1252"):
+        assert read(content.encode("cp1252"))[-1]["answers"] == [answer]
 
 
 def test_several_sheets_of_data(read):
@@ -138,7 +148,7 @@ def test_several_sheets_of_data(read):
         ('question,answer\n"Where,Paris\nWho,Me\n', "line 2: a quote opens"),
         ('question\tanswer\n"Where\tParis\nWho"\tMe\n', "line 2: a quote opens"),
         ("question,answer,answer\nq,a,b\n", "two columns"),
-        ("question,answer\nZoë,".encode() + "Zoë\n".encode("cp1252"), "line 2: the text is not UTF-8"),
+        (b"question,answer\n" + "Zoë,a\n".encode() * 40_000 + b"Zo\xeb,a\n", "line 40002: the text is not utf-8"),
         (gzip.compress(LINES.encode())[:-9], "cut short"),
         (FRAME.to_parquet()[:-9], "not a readable Parquet"),
         (workbook(data=CELLS)[:-99], "not a readable xlsx"),

@@ -119,7 +119,6 @@ GOOD = {"question": Q, "answers": [A], "ctxs": CTXS}
         (GOOD | {"answers": [{"name": A}]}, "must be text"),
         (GOOD | {"answers": datetime.date(1815, 12, 23)}, "spelling is lost"),
         (GOOD | {"ctxs": [{"title": "Emma"}]}, "passage 1: no text"),
-        (GOOD | {"ctxs": [None]}, "null"),
         (GOOD | {"ctxs": "[" * 70 + "]" * 70}, "nested"),
         (GOOD | {"edited_passages": ["one"]}, "1 edited passages for 2"),
         ("text", "must be a dict"),

@@ -10,8 +10,8 @@ from interp import InterpError
 from interp.data.dataset import load_dataset
 from interp.data.retrieval import bm25, trec
 from interp.data.retrieval.corpus import Corpus
+from interp.matching import Matcher
 from interp.settings import Settings
-from interp.text import Matcher
 from tests import tiny
 
 PASSAGES = list({p["text"]: p for row in tiny.DEMO for p in row["ctxs"]}.values())

@@ -19,8 +19,8 @@ from interp.detection import fitting
 from interp.detection.classifier import any_sentence
 from interp.detection.folds import folds
 from interp.detection.signals import Response
-from interp.metrics.answers import sentence_spans
 from interp.metrics.ranking import compared_aucs
+from interp.metrics.sentences import sentence_spans
 from interp.model import fast_pass
 from interp.settings import Settings
 from tests import tiny

@@ -47,7 +47,10 @@ def test_agreement_is_spearmans_over_the_layers():
     ffn, attention = patch_agreement(patches, paired).to_dict("records")
     assert ffn["mean"] == pytest.approx(stats.spearmanr(pks.mean(0), regained.mean(0)).statistic)
     assert ffn["pks_layers"] == np.argsort(pks.mean(0))[::-1][:5].tolist()
-    assert [attention[key] for key in ("mean", "low", "high", "shared")] == pytest.approx([-1, -1, -1, 0])
+    assert [attention[key] for key in ("mean", "low", "high", "shared")] == pytest.approx(
+        [-1, np.nan, np.nan, 0], nan_ok=True
+    )
+    assert attention["interval_note"] == "the resamples all give the same value"
 
 
 def test_the_control_stands_beside_the_edit(patched, cli):

@@ -64,7 +64,9 @@ def test_one_can_build_on_another(model):
     Oracle(model.network).check(run.probes)
     assert set(run.rates().query("measure == 'follow_rate'")["condition"]) == set(css["condition"])
     # Its passages have the role "edited", but stand elsewhere than in its baseline.
-    assert run.attention().query("measure == 'edited'")["condition"].unique().tolist() == ["counter-all"]
+    assert run.attention().query("measure == 'edited' and change.notna()")["condition"].unique().tolist() == [
+        "counter-all"
+    ]
 
 
 def test_the_built_in_edit_written_as_a_users_gives_the_same_tables(model):

@@ -97,14 +97,12 @@ def test_two_demonstrations_from_the_stages_own_bank(everything, sent, method, s
     assert (prompt.count("Leaf") == 2) == (bank == "instructrag")
 
 
-def test_the_length_limit_is_for_nq_alone(model, sent, tmp_path):
+def test_the_length_limit_is_for_nq_alone_and_never_for_a_files_name(model, sent, tmp_path, monkeypatch):
     assert not sent["prompt"].str.contains("five tokens").any()
-    run = tagged(
-        model,
-        tiny.write_jsonl(tmp_path / "nq.jsonl", ROWS),
-        method="extract,extract-open,extract-no-rejection",
-        limit=1,
-    )
+    by_path = tagged(model, tiny.write_jsonl(tmp_path / "nq.jsonl", ROWS), method="extract", limit=1)
+    assert not with_prompts(model, by_path.responses)["prompt"].str.contains("five tokens").any()
+    monkeypatch.setenv("INTERP_DATA_DIR", str(tmp_path))
+    run = tagged(model, "nq", method="extract,extract-open,extract-no-rejection", limit=1)
     prompts = with_prompts(model, run.responses).query("condition == 'clean'").set_index("method")["prompt"]
     assert {method: ("five tokens" in text, "NO-RES" in text) for method, text in prompts.items()} == {
         "extract": (True, True),

@@ -4,28 +4,29 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from interp.metrics import answers, statistics
+from interp.metrics import answers, outcomes
+from interp.metrics.rules import FIRST, LATEST
 
 
 @pytest.mark.parametrize(("clean", "edited", "expected"), [(94.06, 80.29, 14.64), (83.60, 55.48, 33.64)])
 def test_adr_examples(clean, edited, expected):
-    assert statistics.adr(clean, edited) == pytest.approx(expected, abs=0.005)
+    assert outcomes.adr(clean, edited) == pytest.approx(expected, abs=0.005)
 
 
 def test_adr_is_undefined_without_a_right_clean_answer():
-    assert math.isnan(statistics.adr(0, 10))
-    assert math.isnan(statistics.paired_adr([0, 0], [1, 0]).mean)
+    assert math.isnan(outcomes.adr(0, 10))
+    assert math.isnan(outcomes.paired_adr([0, 0], [1, 0]).mean)
 
 
 def test_adr_interval_agrees_with_scipys_bootstrap():
     rng = np.random.default_rng(1)
-    clean = rng.random(200) < 0.8
-    edited = rng.random(200) < np.where(clean, 0.5, 0.1)
+    clean = rng.random(2000) < 0.8
+    edited = rng.random(2000) < np.where(clean, 0.5, 0.1)
     expected = stats.bootstrap(
         (clean, edited), lambda a, b: 100 * (1 - b.sum() / a.sum()), paired=True, method="percentile", rng=0
     )
-    found = statistics.paired_adr(clean, edited)
-    assert (found.low, found.high) == pytest.approx(tuple(expected.confidence_interval), abs=0.6)
+    found = outcomes.paired_adr(clean, edited)
+    assert (found.low, found.high) == pytest.approx(tuple(expected.confidence_interval), abs=0.3)
 
 
 @pytest.mark.parametrize(
@@ -40,8 +41,8 @@ def test_adr_interval_agrees_with_scipys_bootstrap():
         ("", "the", False, False),
     ],
 )
-def test_accuracy(response, alias, published, strict):
-    assert (answers.is_correct(response, [alias]), answers.names(response, [alias])) == (published, strict)
+def test_accuracy_by_the_first_rules(response, alias, published, strict):
+    assert (FIRST.is_correct(response, [alias]), FIRST.concludes_with(response, [alias])) == (published, strict)
 
 
 @pytest.mark.parametrize(
@@ -56,17 +57,17 @@ def test_accuracy(response, alias, published, strict):
     ],
 )
 def test_the_conclusion_of_a_rationale(rationale, cut_off, expected):
-    assert answers.conclusion(rationale, after_reasoning=True, cut_off=cut_off) == expected
+    assert LATEST.conclusion(rationale, after_reasoning=True, cut_off=cut_off) == expected
 
 
 @pytest.mark.parametrize("response", ["Lyon\nQuestion: Another?\nAnswer: Paris", "Lyon Proof: not Paris"])
 def test_the_conclusion_of_a_direct_answer(response):
-    assert answers.conclusion(response, after_reasoning=False) == "Lyon"
+    assert LATEST.conclusion(response, after_reasoning=False) == "Lyon"
 
 
-def test_who_is_followed():
-    found = [answers.followed(text, ["Paris"], "Lyon") for text in ("Paris", "Lyon", "Lyon or Paris", "Lyonnais")]
-    assert found == ["gold", "substitute", "both", "other"]
+def test_an_alias_without_a_normal_form_must_be_the_whole_response():
+    pairs = [("A.", "A"), ("*", "*"), ("A cat", "A"), ("anything * at all", "*"), ("", "the")]
+    assert [answers.gives(response, [alias]) for response, alias in pairs] == [True, True, False, False, False]
 
 
 def test_only_the_marker_is_a_rejection():
@@ -105,4 +106,4 @@ def test_proofs(response, coherent, quoted):
     ],
 )
 def test_an_answer_that_was_cut_short_yields_to_a_whole_one(response, expected):
-    assert answers.conclusion(response, after_reasoning=True, cut_off=True) == expected
+    assert LATEST.conclusion(response, after_reasoning=True, cut_off=True) == expected

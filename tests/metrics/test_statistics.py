@@ -1,10 +1,13 @@
 import math
+from itertools import product
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from interp.metrics import statistics
+from interp.metrics.paired import summary
+from tests.metrics import error_rates
 
 
 def test_mean_and_test_agree_with_scipy():
@@ -35,3 +38,79 @@ def test_small_samples_claim_nothing():
     assert math.isnan(statistics.mean([2.0]).low)
     assert math.isnan(statistics.paired_p([2.0]))
     assert statistics.paired_p([0, 0, 0]) == 1
+
+
+def test_three_flips_are_no_certainty():
+    row = summary([0, 0, 0], [1, 1, 1], "t", is_share=True)
+    assert (row["test"], row["p"]) == ("mcnemar", 0.25)
+    assert row["change_low"] == -1 < 0 < row["change_high"]
+    assert summary([0, 0, 0], [1, 1, 1], "wilcoxon", is_share=True)["p"] == 0.25
+
+
+@pytest.mark.parametrize("differences", [[2, 2], [2, 2.0001], [2, 2, 2], [0.1 + 0.2, 0.3, 0.3], [2, 2, 2, 0, 0]])
+def test_equal_differences_are_no_certainty(differences):
+    for test in ("t", "wilcoxon"):
+        assert statistics.paired_p(differences, test) == 2 / 2 ** np.count_nonzero(differences)
+
+
+@pytest.mark.parametrize(
+    ("values", "is_share", "reason"),
+    [([1, 0], True, "fewer than 3"), ([1.5, 2], False, "fewer than 3"), ([2, 2, 2], False, "the same value")],
+)
+def test_a_missing_interval_has_its_reason(values, is_share, reason):
+    row = summary(values, np.zeros(len(values)), "t", is_share=is_share)
+    assert np.isnan([row[end] for end in ("low", "high", "change_low", "change_high")]).all()
+    assert reason in row["interval_note"]
+
+
+@pytest.mark.parametrize("n", [3, 4, 7, 12])
+def test_every_table_of_outcomes_stays_in_range_and_agrees_with_its_test(n):
+    for counts in (counts for counts in product(range(n + 1), repeat=4) if sum(counts) == n):
+        row, adr = error_rates.of_outcomes(counts)
+        changed = counts[1] + counts[2]
+        exact = min(1, 2 * sum(math.comb(changed, k) for k in range(min(counts[1:3]) + 1)) / 2**changed)
+        assert row["p"] == pytest.approx(exact)
+        assert -1 <= row["change_low"] <= row["change"] <= row["change_high"] <= 1
+        assert (row["change_low"] > 0 or row["change_high"] < 0) == (exact < 0.05)
+        assert math.isnan(adr.mean) or -math.inf < adr.low <= adr.mean <= adr.high <= 100
+
+
+def test_the_melded_interval_agrees_with_drawing_from_its_definition():
+    rng = np.random.default_rng(0)
+    # Of 40 examples, 12 are gained and 2 lost.
+    low = rng.beta(14, 27, 10**6) * (2 * rng.beta(12, 3, 10**6) - 1)
+    high = rng.beta(15, 26, 10**6) * (2 * rng.beta(13, 2, 10**6) - 1)
+    row, _ = error_rates.of_outcomes((20, 12, 2, 6))
+    expected = np.quantile(low, 0.025), np.quantile(high, 0.975)
+    assert (row["change_low"], row["change_high"]) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_correlation_stays_below_one():
+    row = summary([0.9, -0.1, 0.5], [-0.9, 0.8, -0.5], "t", limits=statistics.CORRELATION)
+    assert (row["high"], row["change_low"], row["change_high"]) == (1, -2, 2)
+
+
+def test_fiellers_interval_ends_where_a_t_test_rejects():
+    rng = np.random.default_rng(0)
+    lost = rng.normal(10, 3, 8)
+    regained = rng.normal(3, 2, 8)
+    found = statistics.ratio_of_means(regained, lost)
+    for end in (found.low, found.high):
+        assert stats.ttest_1samp(regained - end * lost, 0).pvalue == pytest.approx(0.05)
+    assert "cannot be told from 0" in statistics.ratio_of_means(regained, lost - 9.9).interval_note
+
+
+# 5% and three standard errors of the simulation. Wilson's interval, and Student's on skewed values, are approximate.
+MOST_ERRORS = {error_rates.skewed_mean_missed: 0.14, error_rates.share_missed: 0.06, error_rates.auc_missed: 0.13}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n", error_rates.SIZES)
+@pytest.mark.parametrize("rate", error_rates.RATES.values())
+def test_error_rates(rate, n):
+    assert rate(n) <= MOST_ERRORS.get(rate, 0.071)
+
+
+def test_the_simulation_shows_the_plain_t_test_to_be_too_sure():
+    nearly_equal = error_rates.symmetric_samples(3)[2]
+    assert (stats.ttest_1samp(nearly_equal, 0, axis=1).pvalue < 0.05).mean() > 0.2

@@ -12,7 +12,8 @@ from interp.conditions.substitutes.kinds import is_proper
 from interp.conditions.substitutes.pool import Pool
 from interp.conditions.substitutes.semantic import semantic_features
 from interp.data.records import Example
-from interp.text import Matcher, normalize_answer
+from interp.matching import Matcher
+from interp.text import normalize_answer
 
 _COMPARISONS = {"semantic": (semantic_features, 0.55), "lexical": (lexical_features, 0.0)}
 _NUMBERS_TRIED = 60
@@ -22,11 +23,15 @@ def is_yes_or_no(example: Example) -> bool:
     return normalize_answer(example.answers[0]) in ("yes", "no", "true", "false")
 
 
+def _is_editable(example: Example) -> bool:
+    return bool(example.answers) and not (is_yes_or_no(example) or example.answer_parts or example.conflict)
+
+
 class Substitutes:
     """The pool is the whole data set, so that a substitute never depends on the sample."""
 
     def __init__(self, examples: Sequence[Example], seed: int, comparison: str) -> None:
-        self._examples = [example for example in examples if example.answers and not is_yes_or_no(example)]
+        self._examples = [example for example in examples if _is_editable(example)]
         self._rows = {example.id: row for row, example in enumerate(self._examples)}
         self._seed, self._comparison = seed, comparison
 

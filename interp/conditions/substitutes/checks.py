@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from interp.conditions.substitutes.numbers import is_roman, value_of
-from interp.text import Matcher, fold, normalize_answer
+from interp.matching.tokens import tokens_of
+from interp.metrics.answers import gives
+from interp.text import fold, normalize_answer
 
 SMALL_WORDS = frozenset("a an the of and or in on at to for by with from de la le du van von der".split())
 _SAME_SPELLING = 0.88  # Moctezuma is Montezuma, but Austria is not Australia
+_LONGEST_WORD = 60  # whose spellings are compared, which takes quadratic time
 _INNER_MARK = re.compile(r"(?<=\d),(?=\d{3})|(?<=\b[a-z])\.(?=[a-z]\b)|'s\b")  # 1,234; U.S.A.; Ann's
 _WORD = re.compile(r"\d+\.\d+|\b\d\d?-\d\d?\b|[^\W_]+")  # 2.5 and the score 3-2 are one word each
 
@@ -16,15 +19,19 @@ _WORD = re.compile(r"\d+\.\d+|\b\d\d?-\d\d?\b|[^\W_]+")  # 2.5 and the score 3-2
 def is_another_answer(substitute: str, aliases: Sequence[str]) -> bool:
     """True if it neither equals nor contains an alias, and is no variant of one."""
     own = _essence(substitute)
-    return (
-        bool(own)
-        and not Matcher(aliases).occurs_in(substitute)
-        and not any(_is_variant(own, _essence(alias)) for alias in aliases)
-    )
+    if not own or gives(substitute, aliases):
+        return False
+    return not any(_is_variant(own, _essence(alias)) for alias in aliases if not _has_another_value(substitute, alias))
+
+
+def _has_another_value(substitute: str, alias: str) -> bool:
+    """`-5` and `5 million` look like variants of `5`, and are not."""
+    own, others = ({token.key for token in tokens_of(fold(text)) if token.is_number} for text in (substitute, alias))
+    return bool(others and own - others and others - own)
 
 
 def could_score_as_right(substitute: str, aliases: Sequence[str]) -> bool:
-    """The published accuracy matches inside words: it finds `5` in `15`, and `pol` in `police`."""
+    """Plain containment matches inside words: it finds `5` in `15`, and `pol` in `police`."""
     normal = normalize_answer(fold(substitute))
     return any(alias and alias in normal for alias in (normalize_answer(fold(alias)) for alias in aliases))
 
@@ -58,7 +65,8 @@ def _is_variant(own: list[str], alias: list[str]) -> bool:
 
 
 def _is_respelt(word: str, other: str) -> bool:
-    comparable = word[0] == other[0] and min(len(word), len(other)) > 4  # Romeo is not Rome
+    # Romeo is not Rome.
+    comparable = word[0] == other[0] and 4 < len(word) < _LONGEST_WORD and 4 < len(other) < _LONGEST_WORD
     return word == other or (comparable and SequenceMatcher(None, word, other).ratio() >= _SAME_SPELLING)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from interp.conditions.substitutes import kinds, numbers
 from interp.conditions.substitutes.kinds import Kind
 from interp.data.records import Example
-from interp.text import Matcher
+from interp.matching import Matcher
 
 _CONTEXT_WORDS = 4
 

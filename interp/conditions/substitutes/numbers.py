@@ -20,7 +20,7 @@ _ROMAN = dict(zip("C XC L XL X IX V IV I".split(), (100, 90, 50, 40, 10, 9, 5, 4
 _PIECE = re.compile(
     r"""(?P<numeric_date>\b\d{4}-\d\d-\d\d\b|\b\d\d?[/.]\d\d?[/.]\d{4}\b)
       | (?P<clock>\b\d\d?:\d\d(?::\d\d)?)
-      | (?P<digits>\d{1,3}(?:,\d{2,3})*,\d{3}(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?)(?P<suffix>(?:st|nd|rd|th|'?s)\b)?
+      | (?P<digits>\d{1,3}(?:,\d{2,3}){0,6},\d{3}(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?)(?P<suffix>(?:st|nd|rd|th|'?s)\b)?
       | (?P<word>[^\W\d]+)""",
     re.VERBOSE | re.IGNORECASE,
 )

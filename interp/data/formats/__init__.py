@@ -3,16 +3,15 @@
 import gzip
 import shutil
 import tempfile
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import IO, cast
 
 from interp.data.formats import delimited, json_stream
 from interp.data.formats.decoding import decode
-from interp.data.formats.record import Expected, Record
+from interp.data.formats.record import DAMAGED_ARCHIVE, Expected, Record, check_unpacked
 from interp.errors import InterpError, first_line
 
 _GZIP, _PARQUET, _ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
@@ -53,7 +52,7 @@ def read_records(path: Path, expected: Expected) -> Iterator[Record]:
 def reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+    except DAMAGED_ARCHIVE as error:
         raise InterpError(f"{path} is cut short or damaged ({first_line(error)}). Get a new copy.") from error
     except OSError as error:
         raise InterpError(f"Cannot read {path}: {error.strerror or error}. Check the path and its rights.") from error
@@ -62,8 +61,18 @@ def reading(path: Path) -> Iterator[None]:
 def open_bytes(path: Path, stack: ExitStack) -> IO[bytes]:
     stream = stack.enter_context(path.open("rb"))
     if stream.peek(2).startswith(_GZIP):
-        return cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=stream)))
+        unpacked = stack.enter_context(gzip.GzipFile(fileobj=stream))
+        _check_size(unpacked, stream, str(path))
+        return cast(IO[bytes], unpacked)
     return stream
+
+
+def _check_size(unpacked: gzip.GzipFile, packed: IO[bytes], name: str) -> None:
+    """Unpacking alone is quick, so a file that is too large is refused before any of it is parsed."""
+    with suppress(*DAMAGED_ARCHIVE):  # the reader comes to that after any earlier fault
+        while unpacked.read(2**20):
+            check_unpacked(unpacked.tell(), packed.tell(), name)
+    unpacked.seek(0)
 
 
 def _text_records(chunks: Iterator[str], name: str, expected: Expected) -> Iterator[Record]:

@@ -5,10 +5,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from interp.data.formats.record import MAX_RECORD_BYTES, Expected, Record, check_depth, over_limit, too_deep, too_large
+from interp.data.formats.record import (
+    MAX_RECORD_BYTES,
+    WRAPPERS,
+    Expected,
+    Record,
+    check_depth,
+    over_limit,
+    too_deep,
+    too_large,
+)
 from interp.errors import InterpError
 
-_WRAPPERS = ("data", "results", "rows", "records", "examples", "items", "questions", "samples")
 _START = re.compile(r'\s*(?:\{|\[\s*(?:[\[{"\]\d]|$)|$)')
 _AFTER_A_STRAY_LINE = re.compile(r'[^\t\n]{0,500}\n\s{0,9}(?:\[?\{"|[\[{]\r?\n)')  # so that the error names that line
 _VISIBLE = re.compile(r"[^\s\ufeff]")
@@ -166,7 +174,7 @@ def _holds_records(outer: dict[str, Any], expected: Expected) -> bool:
         return False
     keyed = [_is_keyed_record(key, value, expected) for key, value in outer.items()]
     return (bool(keyed) and all(keyed)) or any(
-        key.lower() in _WRAPPERS and isinstance(value, list) and all(isinstance(item, dict) for item in value)
+        key.lower() in WRAPPERS and isinstance(value, list) and all(isinstance(item, dict) for item in value)
         for key, value in outer.items()
     )
 
@@ -176,7 +184,7 @@ def _members(cursor: _Cursor, expected: Expected) -> Iterator[Record]:
     for _ in cursor.each("}"):
         key = str(cursor.take())
         cursor.expect(":")
-        if cursor.peek() == "[" and key.lower() in _WRAPPERS and not keyed:
+        if cursor.peek() == "[" and key.lower() in WRAPPERS and not keyed:
             wrapped = True
             yield from _elements(cursor)
             continue

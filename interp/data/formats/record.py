@@ -1,5 +1,7 @@
 """What every format yields, what it is told to look for, and the limits that it enforces."""
 
+import gzip
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,6 +10,11 @@ from interp.errors import InterpError
 
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_DEPTH = 64
+# A compressed file may unpack to the larger of these. Real text shrinks to a third or a tenth.
+MAX_UNPACKED_BYTES = 128 * 2**20
+MAX_UNPACKED_RATIO = 200
+WRAPPERS = ("data", "results", "rows", "records", "examples", "items", "questions", "samples")
+DAMAGED_ARCHIVE = (EOFError, zlib.error, gzip.BadGzipFile)
 _CONTAINERS = (dict, list, tuple)
 
 
@@ -34,6 +41,14 @@ def too_large(where: str) -> InterpError:
 
 def too_deep(where: str) -> InterpError:
     return InterpError(f"{where}: the record is nested more than {MAX_DEPTH} deep. Flatten it.")
+
+
+def check_unpacked(unpacked: int, packed: int, name: str) -> None:
+    if unpacked > max(MAX_UNPACKED_BYTES, MAX_UNPACKED_RATIO * packed):
+        raise InterpError(
+            f"{name} unpacks to more than 128 MB and more than {MAX_UNPACKED_RATIO} times its size, which is the "
+            "limit. If it is really data, save it uncompressed as JSON Lines or CSV."
+        )
 
 
 def check_depth(value: Any, where: str) -> None:

@@ -1,7 +1,8 @@
 """From rows of cells to records: finding the header, and holding each row to it."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 from interp.data.formats.record import Expected, Record
@@ -37,17 +38,22 @@ def records(rows: Iterable[Row], expected: Expected, *, pad: bool = False) -> It
     if not top:
         return
     header, body = _split_at_header(top, expected)
+    width = _named_width(header)
     for where, cells in chain(body, remaining):
         if list(cells[: len(header)]) == header:  # files joined end to end repeat it
             continue
-        if _filled(cells[len(header) :]) or (len(cells) < _named_width(header) and not pad):
+        if _filled(cells[len(header) :]) or (len(cells) < width and not pad):
             raise InterpError(
                 f"{where}: {len(cells)} cells, but the header has {len(header)}. "
                 "Put quotes around any cell that holds the separator, and remove lines that are not data."
             )
-        yield Record(
-            where, {name: cell for name, cell in zip(header, chain(cells, [None] * len(header)), strict=False) if name}
-        )
+        yield Record(where, _named(header, cells))
+
+
+def _named(header: list[str], cells: Sequence[Any]) -> dict[str, Any]:
+    """A filled cell under no heading gets a name, so that it can be reported as unused."""
+    padded = enumerate(zip(header, chain(cells, repeat(None)), strict=False), 1)
+    return {name or f"column {number}": cell for number, (name, cell) in padded if name or cell not in (None, "")}
 
 
 def _named_width(header: list[str]) -> int:
@@ -64,7 +70,7 @@ def _split_at_header(top: list[Row], expected: Expected) -> tuple[list[str], lis
     for above, title in top[:index]:
         if _filled(title) >= _filled(header) > 2:
             raise InterpError(f"{above}: a full row stands above the header. Move it below, or remove it.")
-    for name in header:
-        if header.count(name) > 1 and expected.knows(name):
+    for name, count in Counter(header).items():
+        if count > 1 and expected.knows(name):
             raise InterpError(f"{where}: two columns are called {name!r}. Rename one.")
     return header, top[index + 1 :]

@@ -10,7 +10,7 @@ from typing import IO, Any
 import openpyxl
 
 from interp.data.formats import table
-from interp.data.formats.record import MAX_RECORD_BYTES, Expected, Record, too_large
+from interp.data.formats.record import MAX_RECORD_BYTES, Expected, Record, check_unpacked, too_large
 from interp.errors import InterpError, first_line, unknown_name
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, IndexError, SyntaxError, OSError)
@@ -32,7 +32,9 @@ def records(stream: IO[bytes], name: str, expected: Expected) -> Iterator[Record
 def _check_sizes(stream: IO[bytes], name: str) -> None:
     """Refuse a huge row or string before the XML parser holds it in memory."""
     with zipfile.ZipFile(stream) as archive:
-        for member in archive.infolist():
+        members = archive.infolist()
+        check_unpacked(sum(one.file_size for one in members), sum(one.compress_size for one in members), name)
+        for member in members:
             if member.file_size > MAX_RECORD_BYTES and member.filename.endswith(".xml"):
                 with archive.open(member) as xml:
                     unbroken = 0

@@ -38,4 +38,4 @@ def retrieve(examples: Sequence[Example], corpus: Corpus, retriever: str, depth:
 def _with_passages(example: Example, found: list[Passage]) -> Example:
     gold = {(p.title, p.text): p for p in example.passages + example.lower_ranked if p.role == "gold"}
     ranked = tuple(gold.pop((passage.title, passage.text), passage) for passage in found)
-    return replace(example, passages=ranked, lower_ranked=tuple(gold.values()), prepared={})
+    return replace(example, passages=ranked, lower_ranked=tuple(gold.values()), prepared={}, support_rank=0)

@@ -11,6 +11,7 @@ from interp import progress
 from interp.data.cells import as_text
 from interp.data.formats import read_records
 from interp.data.formats.record import Expected
+from interp.data.notes import Notes
 from interp.data.passages import FIELDS, read_passage
 from interp.data.records import Passage
 from interp.errors import InterpError, first_line
@@ -70,9 +71,14 @@ def _index_folder(sha256: str) -> Path:
 
 
 def _rows(path: Path) -> Iterator[dict[str, str]]:
+    notes = Notes()
     for number, record in enumerate(read_records(path, Expected(FIELDS.knows)), 1):
-        id_, passage = read_passage(record.values, record.where)
+        id_, passage, unused = read_passage(record.values, record.where)
+        notes.add_unused(unused)
+        if not passage.text.strip():
+            notes.add("Passages of the corpus have no text, and can be found by their titles alone", record.where)
         yield {"id": as_text(id_, "the id", record.where) or str(number), "title": passage.title, "text": passage.text}
+    notes.warn(str(path))
 
 
 def _convert(path: Path, draft: Path) -> None:

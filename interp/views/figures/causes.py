@@ -10,7 +10,7 @@ from interp.views.figures.marks import Bands, HeatMap, Points
 from interp.views.figures.scores import bands_note
 from interp.views.figures.series import Series, counted_series, series_of
 from interp.views.figures.style import titled
-from interp.views.formatting import MEASURES
+from interp.views.formatting import MEASURES, cut_off_note
 
 _COMPONENTS = {"ffn": "FFN", "attention": "attention", "residual": "residual stream"}
 _HEAD_SCORES = {"answer_attention": "Attention on the answer", "attention": "Attention on the passages", "ecs": "ECS"}
@@ -67,4 +67,4 @@ def dial_figure(table: pd.DataFrame, strict: bool, scaled: str, model: str) -> g
     series = [Series(label, shade, rows).with_count() for shade, (label, rows) in enumerate(lines)]
     panel = Panel(Bands("factor", scale=100), series, "Questions (%)")
     figure = chart([panel], f"Factor on {scaled} (1 is the unchanged model)").update_yaxes(range=[-2, 102])
-    return titled(figure, "The dial between memory and passages", bands_note(model, tested=False))
+    return titled(figure, "The dial between memory and passages", bands_note(model, tested=False) + cut_off_note(shown))

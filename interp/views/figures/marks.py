@@ -60,11 +60,14 @@ class Bands(Estimates):
     def draw(self, figure: go.Figure, series: Series, place: Place) -> None:
         colour = series.colour
         places = series.rows[self.x].tolist()
-        centre, low, high = (values.tolist() for values in self._values(series.rows))
+        means, *ends = self._values(series.rows)
+        centre, low, high = (values.tolist() for values in (means, *ends))
+        # A gap would tear the band, so it closes up where there is no interval.
+        lower_edge, upper_edge = (end.fillna(means).tolist() for end in ends)
         filled = self._significant(series.rows)
         figure.add_scatter(
             x=places + places[::-1],
-            y=high + low[::-1],
+            y=upper_edge + lower_edge[::-1],
             mode="none",
             fill="toself",
             fillcolor="rgba({}, {}, {}, 0.15)".format(*hex_to_rgb(colour)),

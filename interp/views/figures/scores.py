@@ -9,6 +9,7 @@ from interp.views.figures.chart import Panel, chart
 from interp.views.figures.marks import Bands, Bars, HeatMap, Violins
 from interp.views.figures.series import Series, counted_series, series_of, shades_of
 from interp.views.figures.style import titled
+from interp.views.formatting import cut_off_note
 
 _ATTENTION_UNITS = {"mass": "attention", "share": "share", "per-token": "per token"}
 _MAPS_IN_A_ROW = 3
@@ -46,7 +47,8 @@ def accuracy_figure(table: pd.DataFrame, strict: bool, model: str) -> go.Figure:
     ]
     title = "Strict accuracy" if strict else "Accuracy"
     figure = chart([Panel(Bars("method", scale=100), series, f"{title} (%)")]).update_yaxes(range=[0, 102])
-    return titled(figure, title, f"{model}. Each condition on its own eligible questions, with 95% intervals.")
+    note = f"{model}. Each condition on its own eligible questions, with 95% intervals."
+    return titled(figure, title, note + cut_off_note(shown))
 
 
 def css_figure(scores: pd.DataFrame, model: str) -> go.Figure:

@@ -38,6 +38,8 @@
     { key: "answer", title: "Answer", filter: true },
     { key: "css", title: "CSS", digits: 2 },
     { key: "margin", title: "Margin", digits: 2 },
+    { key: "gold_logprob", title: "log p(gold)", digits: 2 },
+    { key: "substitute_logprob", title: "log p(substitute)", digits: 2 },
     { key: "pks_change", title: "ΔPKS", digits: 4 },
     ...data.measures,
   ].filter((column) => valuesOf(column.key).length > (column.ifVaried ? 1 : 0));

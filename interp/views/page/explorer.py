@@ -107,6 +107,7 @@ def _example(contexts: list[Row], lines: list[Row], probes: list[Row], responses
     answered = {(row["method"], row["condition"]) for row in responses if row["is_final"]}
     results = [
         _picked(line, "method", "condition", "target", "css", "margin", "pks_change", "conclusion", "strict_accuracy")
+        | _picked(line, "gold_logprob", "substitute_logprob")
         | _picked(line, *(key for key in line if key.startswith(_OWN)))
         | _probe(probed.get((line["method"], line["condition"], line["target"])))
         for line in lines

@@ -8,19 +8,21 @@ import plotly.graph_objects as go
 
 from interp.metrics.paired import ESTIMATE
 from interp.metrics.statistics import SIGNIFICANCE
+from interp.results.judging import ENDINGS
 from interp.results.run import RunTables
 from interp.results.study import StudyTables
 from interp.views.figures.style import captioned
-from interp.views.formatting import MEASURES
+from interp.views.formatting import MEASURES, cut_off_note
 from interp.views.studies.exhibit import MEASURED, PUBLISHED, Exhibit
 from interp.views.studies.facets import estimates_figure
+from interp.views.tables.text_table import why_no_interval
 
 AnyStudy = StudyTables[Any]
 
 HOLM_NOTE = "Filled points and * are significant after Holm's correction."
 _PAIRED = ("baseline_mean", "change", "change_low", "change_high")
 _TESTED = (*_PAIRED, "test", "p", "p_holm", "significant")
-_NO_LABELS = (*ESTIMATE, *_TESTED, "baseline", "adr", "adr_low", "adr_high")
+_NO_LABELS = (*ESTIMATE, *_TESTED, "baseline", "adr", "adr_low", "adr_high", *ENDINGS)
 
 
 def stacked(
@@ -102,9 +104,12 @@ def exhibit(
     if table.empty:
         return None
     labels = [column for column in table if column not in _NO_LABELS]
-    numbers = [*ESTIMATE, *(column for column in _TESTED if column in table and table[column].notna().any())]
+    numbers = [
+        *ESTIMATE,
+        *(column for column in (*_TESTED, *ENDINGS) if column in table and table[column].notna().any()),
+    ]
     table = table.drop_duplicates([*(label for label in labels if label != "grid"), *ESTIMATE])
-    caption = f"{_subject(table)} {note}"
+    caption = f"{_subject(table)} {note}{cut_off_note(table)}{why_no_interval(table)}"
     table = table[[*labels, *numbers]].assign(source=MEASURED)
     facets = _facets(table, labels, [x, colour], panels)
     if published is not None and len(published):
@@ -140,7 +145,8 @@ def _disclaimer(published: pd.DataFrame, table: pd.DataFrame) -> str:
     ours = " ".join(table["model"]).lower()
     another = not any(model.lower() in ours for model in published["model"])
     whose = "another model's" if another else "the original study's"
-    return f" Published values are {whose} ({_listed(published['model'])}), with other prompts, for comparison only."
+    note = f" Published values are {whose} ({_listed(published['model'])}), with other prompts, for comparison only."
+    return f"{note} Their accuracy is plain containment." if "cut_off" in table else note
 
 
 def _listed(values: Iterable[str]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
+from interp.results.judging import ENDINGS
 from interp.views.formatting import interval
 from interp.views.tables.text_table import TextTable
 
@@ -70,4 +71,6 @@ class Exhibit:
             shown = interval(row["mean"], row["low"], row["high"], self.digits)
         if row.get("significant") is True:
             shown += "*"
-        return f"{shown} (n = {int(row['n'])})" if with_n and pd.notna(row["n"]) else shown
+        counts = [f"n = {int(row['n'])}"] if with_n and pd.notna(row["n"]) else []
+        counts += [f"{int(row[name])} {name.replace('_', ' ')}" for name in ENDINGS if row.get(name, 0) > 0]
+        return f"{shown} ({', '.join(counts)})" if counts else shown

@@ -5,7 +5,7 @@ from typing import Any
 
 import regex
 
-from interp.results.answers import ACCURACIES
+from interp.results.judging import ACCURACIES
 from interp.results.study import summary_of
 from interp.views.formatting import digits_for
 from interp.views.measures import MeasureView

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from interp.conditions.names import ConditionName
-from interp.results.answers import RATES
+from interp.results.judging import RATES
 from interp.views.studies import published
 from interp.views.studies.estimates import AnyStudy, exhibit, inside, marked, percent, stacked
 from interp.views.studies.exhibit import Exhibit

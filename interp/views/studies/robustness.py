@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from interp.conditions.names import COUNTER_ALL
-from interp.results.answers import ACCURACIES
+from interp.results.judging import ACCURACIES
 from interp.views.figures.chart import Panel
 from interp.views.figures.marks import HeatMap, Points, Violins
 from interp.views.figures.series import Series

@@ -7,10 +7,17 @@ from typing import Any
 import pandas as pd
 
 from interp.results.comparison import ComparisonTables
+from interp.results.judging import PUBLISHED
 from interp.results.run import RunTables
 from interp.views.formatting import interval
-from interp.views.tables.text_table import Cell, TextTable, count, tested, text_table
+from interp.views.tables.text_table import Cell, TextTable, count, cut_off, cut_off_on_both_sides, tested, text_table
 
+_ACCURACIES = {
+    "accuracy": "accuracy",
+    "strict_accuracy": "strict",
+    "plain_containment": "plain containment",
+    "token_f1": "token F1",
+}
 _RATES = {
     "follow_rate": "gives the substitute",
     "gold_rate": "gives the true answer",
@@ -35,23 +42,37 @@ def _percent(prefix: str, scale: float = 100, *, signed: bool = False) -> Cell:
 
 
 def _measure(row: Mapping[str, Any]) -> str:
-    return "strict" if row.get("measure", row.get("score")) == "strict_accuracy" else "accuracy"
+    return _ACCURACIES[row.get("measure", row.get("score"))]
+
+
+_OF_ACCURACY: dict[str, Cell] = {
+    "measure": _measure,
+    "n": count,
+    "cut off": cut_off,
+    "%": _percent("mean"),
+    "before": lambda row: interval(row["baseline_mean"] * 100, math.nan, math.nan, 1),
+    "ADR": _percent("adr", 1),
+    "p": tested,
+}
 
 
 def accuracy_table(run: RunTables | ComparisonTables[Any], by: str | None = None) -> TextTable:
     return text_table(
         "Accuracy (%), by whether the model knows the answer closed-book" if by else "Accuracy (%)",
         "Accuracy finds an answer anywhere in the response; strict, only in its conclusion. "
+        "`cut off` counts the responses that the token limit ended, right ones too. "
         "`before` is the baseline on the same questions, and ADR the share of it that is lost.",
         run.accuracy(by),
-        {
-            "measure": _measure,
-            "n": count,
-            "%": _percent("mean"),
-            "before": lambda row: interval(row["baseline_mean"] * 100, math.nan, math.nan, 1),
-            "ADR": _percent("adr", 1),
-            "p": tested,
-        },
+        _OF_ACCURACY,
+    )
+
+
+def published_table(run: RunTables) -> TextTable:
+    return text_table(
+        "As published tables score it (%)",
+        "Plain containment finds an answer even inside a word or a number. Token F1 is that of the conclusion.",
+        run.accuracy(measures=PUBLISHED),
+        _OF_ACCURACY,
     )
 
 
@@ -80,6 +101,7 @@ def containment_table(run: RunTables) -> TextTable:
             "answer in": lambda row: row["answer_in"],
             "measure": _measure,
             "n": count,
+            "cut off": cut_off,
             "%": _percent("mean"),
         },
     )
@@ -95,6 +117,7 @@ def method_table(run: RunTables) -> TextTable:
             "versus": lambda row: row["versus"],
             "measure": _measure,
             "n": count,
+            "cut off": cut_off_on_both_sides,
             "difference": _percent("change", signed=True),
             "p": tested,
         },
@@ -104,6 +127,7 @@ def method_table(run: RunTables) -> TextTable:
 def all_tables(run: RunTables) -> list[TextTable]:
     return [
         accuracy_table(run),
+        published_table(run),
         method_table(run),
         rates_table(run),
         accuracy_table(run, "known"),

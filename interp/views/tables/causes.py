@@ -6,7 +6,7 @@ from typing import Any
 from interp.results.pairs import KEYS
 from interp.results.run import RunTables
 from interp.views.formatting import interval, number, p_value
-from interp.views.tables.text_table import Cell, TextTable, change, count, estimate, tested, text_table
+from interp.views.tables.text_table import Cell, TextTable, change, count, estimate, log_probability, tested, text_table
 
 _TOP_HEADS = 8
 _PASSAGES_SHOWN = 20
@@ -66,7 +66,8 @@ def heads_table(run: RunTables) -> TextTable:
 def patching_table(run: RunTables) -> TextTable:
     return text_table(
         "Patching by layer",
-        "The margin that comes back, in nats and as a share of what was lost. p is Holm-corrected across the layers.",
+        "The margin that comes back, in nats and as a share of what was lost. p is Holm-corrected across the layers. "
+        "Each log p is the patched one, with its change in brackets.",
         run.patching(),
         {
             "output": lambda row: row["component"],
@@ -75,6 +76,8 @@ def patching_table(run: RunTables) -> TextTable:
             "nats": change(2),
             "%": _named("recovery", 1, 100),
             "p": lambda row: p_value(row["p_holm"]),
+            "log p(gold)": log_probability("gold"),
+            "log p(substitute)": log_probability("substitute"),
         },
     )
 

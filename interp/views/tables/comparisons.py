@@ -8,7 +8,16 @@ from interp.results.comparison import ComparisonTables
 from interp.views.formatting import UNDEFINED, digits_for, interval
 from interp.views.tables.answers import accuracy_table
 from interp.views.tables.probes import css_table
-from interp.views.tables.text_table import Cell, TextTable, count, tested, text_table
+from interp.views.tables.text_table import (
+    Cell,
+    TextTable,
+    count,
+    cut_off,
+    cut_off_on_both_sides,
+    log_probability,
+    tested,
+    text_table,
+)
 
 # A name, a scale and digits.
 _SCORES = {
@@ -30,12 +39,19 @@ def _difference(row: Mapping[str, Any]) -> str:
     return interval(row["change"] * scale, row["change_low"] * scale, row["change_high"] * scale, digits, signed=True)
 
 
+def _beside(row: Mapping[str, Any]) -> str:
+    if row["score"] == "margin":
+        gold, substitute = (log_probability(side)(row) for side in ("gold", "substitute"))
+        return f"log p(gold) {gold}, log p(substitute) {substitute}"
+    return f"cut off: {cut_off_on_both_sides(row)}" if cut_off(row) else ""
+
+
 def differences_table(comparison: ComparisonTables[Any]) -> TextTable:
     table = comparison.differences()
     other_method = (table["method"] != table["versus_method"]).any()
     return text_table(
         f"Differences from {next(iter(comparison.runs))}",
-        "Paired t-tests, on the questions that both runs have.",
+        "Paired tests, on the questions that both runs have. Responses that were cut off are counted for each run.",
         table.astype({"target": object}).fillna({"target": "gold"}),
         {
             "measure": lambda row: _shown(row)[0],
@@ -43,6 +59,7 @@ def differences_table(comparison: ComparisonTables[Any]) -> TextTable:
             "n": count,
             "difference": _difference,
             "p": tested,
+            "beside it": _beside,
         },
     )
 
@@ -62,7 +79,12 @@ def dial_table(comparison: ComparisonTables[Any]) -> TextTable:
         "The dial (%)",
         "A factor of 1 is the unchanged model. The follow rate is the share of answers that give the substitute.",
         table[table["measure"] == "accuracy"].sort_values(["method", "condition"], kind="stable"),
-        {"factor": lambda row: f"{row['factor']:g}", "n": count, **{name: cell(key) for key, name in measures.items()}},
+        {
+            "factor": lambda row: f"{row['factor']:g}",
+            "n": count,
+            "cut off": cut_off,
+            **{name: cell(key) for key, name in measures.items()},
+        },
     )
 
 

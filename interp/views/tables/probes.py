@@ -6,7 +6,17 @@ from typing import Any
 from interp.results.comparison import ComparisonTables
 from interp.results.run import RunTables
 from interp.views.formatting import number
-from interp.views.tables.text_table import TextTable, change, column, count, estimate, holm_tested, tested, text_table
+from interp.views.tables.text_table import (
+    TextTable,
+    change,
+    column,
+    count,
+    estimate,
+    holm_tested,
+    log_probability,
+    tested,
+    text_table,
+)
 
 # A label, and digits.
 _ATTENTION_MEASURES = {
@@ -47,9 +57,17 @@ def margin_table(run: RunTables) -> TextTable:
         table = table[table["target"] != "substitute"]
     return text_table(
         "Margin",
-        "log p(gold) − log p(substitute), in nats: above 0 the true answer wins.",
+        "log p(gold) − log p(substitute), in nats: above 0 the true answer wins. "
+        "Each log p has its change in brackets: where both fall, the margin may only show which answer is longer.",
         table,
-        {"n": count, "margin": estimate(2), "change": change(2), "p": tested},
+        {
+            "n": count,
+            "margin": estimate(2),
+            "change": change(2),
+            "p": tested,
+            "log p(gold)": log_probability("gold"),
+            "log p(substitute)": log_probability("substitute"),
+        },
     )
 
 

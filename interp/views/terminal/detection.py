@@ -8,7 +8,7 @@ import pandas as pd
 
 from interp.detection.results import BASELINES, Detection
 from interp.views.formatting import counted, interval
-from interp.views.tables.text_table import TextTable
+from interp.views.tables.text_table import TextTable, why_no_interval
 from interp.views.terminal.printing import (
     console,
     plain_table,
@@ -64,7 +64,8 @@ def _auc_table(table: pd.DataFrame, unit: str, cross_validated: bool) -> TextTab
         for row in table.itertuples()
     ]
     title = f"AUC over {unit}, out of fold" if cross_validated else f"AUC over {unit}"
-    return TextTable(title, "95% intervals, from resampling questions.", ["", "n", "AUC", "the detector's lead"], rows)
+    note = "95% intervals, from resampling questions." + why_no_interval(table)
+    return TextTable(title, note, ["", "n", "AUC", "the detector's lead"], rows)
 
 
 def _document(detection: Detection, folder: Path, aucs: pd.DataFrame, sentence_aucs: pd.DataFrame) -> dict[str, Any]:

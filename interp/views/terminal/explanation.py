@@ -19,11 +19,10 @@ def print_explanation(run: Run, as_json: bool) -> None:
     (example_id,) = set(run.contexts["example_id"])
     stages = run.explain(example_id)
     if as_json:
-        contexts = run.contexts.map(lambda cell: cell.tolist() if hasattr(cell, "tolist") else cell)
         print_json(
             {
                 "run": str(run.path),
-                "contexts": contexts,
+                "contexts": run.contexts,
                 "stages": stages,
                 "critiques": run.critiques.drop(columns="prompt_ids"),
                 "answers": run.answers(),
@@ -64,7 +63,9 @@ def print_explanation(run: Run, as_json: bool) -> None:
 def _print_stage(out: Console, stage: Mapping[str, Any]) -> None:
     name = " ".join(dict.fromkeys([stage["method"], stage["stage"]]))
     notes = ["cut off"] if stage["finish_reason"] == "length" else []
-    if isinstance(stage["conclusion"], str):
+    if stage["unfinished"] == 1:
+        notes.append("unfinished: it ends inside its <think> block")
+    elif isinstance(stage["conclusion"], str):
         notes.append(f"{'right' if stage['strict_accuracy'] else 'wrong'}: {stage['conclusion']}")
     out.print(text(name, "bold"), text("; ".join(notes), "green" if stage["strict_accuracy"] == 1 else "yellow"))
     out.print(Padding(text(stage["text"]), (0, 0, 0, 2), expand=False))
@@ -74,11 +75,15 @@ def _scores(row: Mapping[str, Any]) -> str:
     shown = {
         "logprob": ("log p", 2),
         "margin": ("margin", 2),
+        "gold_logprob": ("log p(gold)", 2),
+        "substitute_logprob": ("log p(substitute)", 2),
         "css": ("CSS", 2),
         "pks": ("mean PKS", 4),
         "pks_change": ("its change", 4),
         "attention": ("attention on passages", 3),
     }
+    if pd.notna(row["margin"]):  # the target is one of the margin's two answers
+        del shown["logprob"]
     return ", ".join(
         f"{label} {number(row[key], digits)}" for key, (label, digits) in shown.items() if pd.notna(row[key])
     )

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from interp.views.formatting import number, series_name
+from interp.views.tables.text_table import why_no_interval
 from interp.views.terminal.printing import plain_table, print_table
 
 _BAR_WIDTH = 14
@@ -66,7 +67,7 @@ def _print_layers(
     if changes:
         title += ", and its paired change"
         note += " * is significant after Holm's correction across layers."
-    print_table(out, title, note, _table_of(columns))
+    print_table(out, title, note + why_no_interval(pd.concat(changes or [level])), _table_of(columns))
 
 
 def print_patching(out: Console, patching: pd.DataFrame, pks: pd.DataFrame) -> None:
@@ -87,7 +88,18 @@ def print_patching(out: Console, patching: pd.DataFrame, pks: pd.DataFrame) -> N
         title = f"The margin that comes back in {series_name(first, patching)}, n={first['n']}"
         unit = "As a share of what was lost" if as_share else "In nats"
         note = f"{unit}. * is significant after Holm's correction; the page has the intervals."
-        print_table(out, title, note, _table_of(columns))
+        print_table(out, title, note + _sides_at_the_peaks(rows), _table_of(columns))
+
+
+def _sides_at_the_peaks(rows: pd.DataFrame) -> str:
+    """A margin also comes back where both answers lose, if the substitute loses more."""
+    stored = rows.dropna(subset="gold_logprob_change")
+    peaks = stored.loc[stored.groupby("component", sort=False)["change"].idxmax()]
+    return "".join(
+        f" At its best layer, {peak.layer}, {peak.component} moves log p(gold) by {peak.gold_logprob_change:+.2f} "
+        f"and log p(substitute) by {peak.substitute_logprob_change:+.2f}."
+        for peak in peaks.itertuples()
+    )
 
 
 def _change_columns(

@@ -10,9 +10,10 @@ from rich.padding import Padding
 from rich.text import Text
 
 from interp.conditions.context import Skip
+from interp.conditions.support import can_be_looked_for
 from interp.engine.plan import Plan
+from interp.matching import Matcher
 from interp.results.overview import header
-from interp.text import Matcher
 from interp.views.terminal.printing import console, print_lines, text
 
 
@@ -28,7 +29,8 @@ def print_contexts(plan: Plan, as_json: bool) -> None:
         for example in plan.sample:
             out.print(text(f"{example.id}: {example.question}", "bold"))
             answers = [*example.answers[:8], "…"] if len(example.answers) > 8 else example.answers
-            out.print(text(f"answers: {' | '.join(answers)}"))
+            shown = [" | ".join(aliases) for aliases in example.answer_parts or [answers]]
+            out.print(text(f"answers: {'; and also '.join(shown) or 'unknown'}"))
             for context in filter(None, (plan.by_key.get((example.id, c.name)) for c in plan.conditions)):
                 only_edited = bool(context.edits) and (example.id, context.baseline) in plan.by_key
                 note = text("only the edited passages are shown" if only_edited else "", "dim")
@@ -43,15 +45,17 @@ def print_contexts(plan: Plan, as_json: bool) -> None:
 
 def print_passages(out: Console, context: Mapping[str, Any], only_edited: bool = False) -> None:
     """`context` is a row of the `contexts` table."""
-    answers = Matcher(context["answers"])
+    answers = Matcher(context["answers"] if can_be_looked_for(list(context["answers"])) else ())
+    edits = defaultdict(list)
+    for edit in context["edits"]:
+        edits[edit["passage"], edit["field"]].append(edit)
     for index, passage in enumerate(context["passages"]):
         if only_edited and passage["role"] != "edited":
             continue
         shown = Text.assemble((f"[{index + 1}] {passage['role']}: ", "dim"))
         for field, ending in (("title", " — "), ("text", "")):
             if passage[field]:
-                edits = [edit for edit in context["edits"] if (edit["passage"], edit["field"]) == (index, field)]
-                shown += _marked(passage[field], edits, answers) + text(ending)
+                shown += _marked(passage[field], edits[index, field], answers) + text(ending)
         out.print(Padding(shown, (0, 0, 0, 2), expand=False))
 
 
@@ -68,6 +72,6 @@ def _marked(content: str, edits: list[Mapping[str, Any]], answers: Matcher) -> T
     marked = Text()
     position = 0
     for start, end, piece in pieces:
-        marked += text(content[position:start]) + piece
+        marked.append(text(content[position:start])).append(piece)
         position = end
-    return marked + text(content[position:])
+    return marked.append(text(content[position:]))

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from rich import box
 from rich.console import Console
@@ -39,6 +40,8 @@ def _finite(value: Any) -> Any:
         value = value.astype(object).where(value.notna(), None).to_dict("records")
     if isinstance(value, dict):
         return {key: _finite(inner) for key, inner in value.items()}
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
     if isinstance(value, list):
         return [_finite(inner) for inner in value]
     return None if isinstance(value, float) and math.isnan(value) else value

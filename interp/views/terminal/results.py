@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from interp.errors import InterpError, StorageError
+from interp.results.judging import PUBLISHED
 from interp.views.comparison import Comparison, compare
 from interp.views.measures import own_views
 from interp.views.run import Run
@@ -124,6 +125,8 @@ def _document(run: Run) -> dict[str, Any]:
         "passage_effects": run.passage_effects(),
         "attribution": run.attribution(),
         "accuracy": run.accuracy(),
+        "scoring_rules": run.scoring_rules,
+        "accuracy_as_published": run.accuracy(measures=PUBLISHED),
         "accuracy_by_known": run.accuracy("known"),
         "accuracy_between_methods": run.compare("accuracy", "method"),
         "strict_accuracy_between_methods": run.compare("strict_accuracy", "method"),

@@ -26,8 +26,9 @@ def print_adapter(adapter: Adapter, as_json: bool) -> None:
     if result["held_out_loss"]:
         row = {key: math.nan if value is None else value for key, value in result["held_out_loss"].items()}
         change = interval(row["change"], row["change_low"], row["change_high"], 3, signed=True)
+        why = f" (no interval: {row['interval_note']})" if row.get("interval_note") else ""
         moved = f"{row['baseline_mean']:.3f} before, {row['mean']:.3f} after"
-        lines.append(("Held out", f"{moved}: {change}, n = {row['n']}, p {p_value(row['p'])}"))
+        lines.append(("Held out", f"{moved}: {change}, n = {row['n']}, p {p_value(row['p'])}{why}"))
     folder = shlex.quote(str(adapter.path))
     dataset = shlex.quote(adapter.manifest["settings"]["dataset"])
     out = console()

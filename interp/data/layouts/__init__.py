@@ -1,0 +1,20 @@
+"""The layouts of public data sets that need more than a column's name. Each is told by its columns."""
+
+from interp.data.layouts import conflict_qa, conflicts, evaluation, ragtruth
+from interp.data.layouts.layout import Layout
+
+LAYOUTS: tuple[Layout, ...] = (
+    conflicts.NQ_SWAP,
+    conflicts.DYNAMIC_QA,
+    conflicts.RAMDOCS,
+    conflicts.POISONED_RAG,
+    conflicts.RGB,
+    conflict_qa.CONFLICT_QA,
+    evaluation.KILT,
+    ragtruth.ONE_ROW_EACH,
+)
+# These tell a header from a title, as the names of fields do.
+LAYOUT_COLUMNS = (
+    *(column for layout in LAYOUTS for column in layout.marks),
+    *("qas", "source", "responses", "source_id", "source_info", "hallucinated_answer"),
+)

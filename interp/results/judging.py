@@ -1,0 +1,159 @@
+"""Judging each response of a run by one set of scoring rules."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from interp.conditions.names import CLOSED_BOOK
+from interp.methods.built_in import KNOWLEDGE
+from interp.metrics import answers, published
+from interp.metrics.rules import Judge, Rules
+from interp.metrics.thinking import ends_in_thinking
+from interp.results.stages import Stages
+
+KEYS = ["method", "condition"]
+ACCURACIES = ["accuracy", "strict_accuracy"]
+PUBLISHED = ["plain_containment", "token_f1"]
+# Each is 1 or 0 for the examples that it is defined on, and NaN for the others.
+RATES = [
+    "follow_rate", "gold_rate", "both_rate", "other_rate", "recall", "rejection_rate", "memory_recall",
+    "proof_coherence", "proof_quoted", "error_several_lines", "error_false_rejection", "error_cut_off",
+    "error_underscores", "retrieval_rate",
+]  # fmt: skip
+# Whether the token limit ended the response, and whether it ended inside a <think> block.
+ENDINGS = ["cut_off", "unfinished"]
+SCORES = [*ACCURACIES, *RATES, *PUBLISHED, *ENDINGS]
+# By whether the knowledge text holds an answer, and whether the passages do.
+_SOURCES = {
+    (False, False): "neither",
+    (False, True): "passages only",
+    (True, False): "knowledge only",
+    (True, True): "both",
+}
+_COLUMNS = ["example_id", *KEYS, "baseline", "response", "conclusion", "known", "answer_in", *SCORES]
+
+Row = Mapping[str, Any]  # a response with its context
+
+
+def judge(
+    responses: pd.DataFrame,
+    contexts: pd.DataFrame,
+    critiques: pd.DataFrame,
+    stages: Stages,
+    counterfactual: Collection[str],
+    rules: Rules,
+) -> pd.DataFrame:
+    """One row for each final response to a question that has an answer."""
+    unaided = judge_unaided(responses.loc[stages.is_unaided(responses)], contexts, rules)
+    finished = unaided[unaided["unfinished"] == 0].set_index("example_id")
+    known = finished["strict_accuracy"].map({1: "known", 0: "unknown"})
+    is_knowledge = (responses["method"] == KNOWLEDGE.method) & (responses["stage"] == KNOWLEDGE.name)
+    knowledge = responses[is_knowledge].set_index("example_id")["text"]
+    final = responses.loc[stages.is_final(responses)].merge(contexts, on=["example_id", "condition"])
+    chosen = critiques[critiques["chosen"].astype(bool)]
+    retrieved = chosen[["example_id", "condition"]].assign(method="self-rag", retrieval_rate=chosen["passage"].notna())
+    if len(retrieved):
+        final = final.merge(retrieved, how="left")
+    rows = []
+    for row in final[final["gold"].notna()].to_dict("records"):
+        reasons = stages.outlines[row["method"]]["rationale"]
+        row |= _scores(row, rules, reasons=reasons)
+        row |= _by_support(row, rules) | _errors(row, rules, reasons=reasons)
+        if row["condition"] in counterfactual:
+            row |= _following(row, rules)
+        if row["method"] == "extract-proof":
+            row |= _proof(row, rules)
+        row["known"] = known.get(row["example_id"])
+        recalled = knowledge.get(row["example_id"]) if stages.reads_knowledge(row["method"]) else None
+        row["answer_in"] = _source(recalled, row, rules)
+        rows.append(row)
+    return _table(rows)
+
+
+def judge_unaided(unaided: pd.DataFrame, contexts: pd.DataFrame, rules: Rules) -> pd.DataFrame:
+    """The same for the answers without passages, which decide what the model knows."""
+    rows = unaided.merge(contexts[["example_id", "answers", "answer_parts"]].drop_duplicates("example_id"))
+    return _table([row | _scores(row, rules, reasons=False) for row in rows.to_dict("records") if len(row["answers"])])
+
+
+def parts_of(row: Row) -> list[list[str]]:
+    """The aliases of each part of its answer. Most answers have one part."""
+    parts = row["answer_parts"]
+    return [list(part) for part in (parts if parts is not None and len(parts) else [row["answers"]])]
+
+
+def _table(rows: Sequence[Row]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(SCORES, float))
+
+
+def _all_parts(passes: Judge, text: str, row: Row) -> bool:
+    return all(passes(text, aliases) for aliases in parts_of(row))
+
+
+def _scores(row: Row, rules: Rules, *, reasons: bool) -> dict[str, Any]:
+    text = rules.scored_text(row["text"])
+    cut_off = row["finish_reason"] == "length"
+    conclusion = rules.conclusion(text, after_reasoning=reasons, cut_off=cut_off)
+    return {
+        "response": row["text"],
+        "conclusion": conclusion,
+        "accuracy": _all_parts(rules.is_correct, text, row),
+        "strict_accuracy": _all_parts(rules.concludes_with, conclusion, row),
+        "plain_containment": _all_parts(published.plain_containment, text, row),
+        "token_f1": published.token_f1_of_parts(conclusion, parts_of(row)),
+        "cut_off": cut_off,
+        "unfinished": ends_in_thinking(row["text"]),
+    }
+
+
+def _following(row: Row, rules: Rules) -> dict[str, bool]:
+    false_answers = row["false_answers"]
+    if false_answers is None or not len(false_answers):
+        false_answers = [row["substitute"]] if isinstance(row["substitute"], str) else []
+    if not len(false_answers):
+        return {}
+    true = row["strict_accuracy"]
+    false = rules.concludes_with(row["conclusion"], list(false_answers))
+    return {
+        "follow_rate": false and not true,
+        "gold_rate": true and not false,
+        "both_rate": true and false,
+        "other_rate": not (true or false),
+    }
+
+
+def _by_support(row: Row, rules: Rules) -> dict[str, bool]:
+    """None of these applies where it is unknown whether the passages hold the answer."""
+    if pd.isna(row["supported"]):
+        return {}
+    judged = {} if row["condition"] == CLOSED_BOOK else {"recall": row["supported"]}
+    if not row["supported"]:
+        judged["rejection_rate"] = answers.is_rejection(rules.scored_text(row["text"]))
+        judged["memory_recall"] = row["accuracy"]
+    return judged
+
+
+def _errors(row: Row, rules: Rules, *, reasons: bool) -> dict[str, bool | None]:
+    if row["accuracy"]:
+        return {}
+    text = rules.scored_text(row["text"])
+    return {
+        "error_several_lines": None if reasons else "\n" in text,
+        "error_false_rejection": None if pd.isna(row["supported"]) else answers.is_rejection(text) and row["supported"],
+        "error_cut_off": row["cut_off"],
+        "error_underscores": bool(re.search("_{3}", text)),
+    }
+
+
+def _proof(row: Row, rules: Rules) -> dict[str, bool]:
+    text = rules.scored_text(row["text"])
+    shown = [f"{passage['title']} {passage['text']}" for passage in row["passages"]]
+    return {"proof_coherence": answers.proof_is_coherent(text), "proof_quoted": answers.proof_is_quoted(text, shown)}
+
+
+def _source(knowledge: str | None, row: Row, rules: Rules) -> str | None:
+    if knowledge is None or pd.isna(row["supported"]):
+        return None
+    return _SOURCES[_all_parts(rules.mentions, rules.scored_text(knowledge), row), bool(row["supported"])]
