@@ -12,9 +12,9 @@ from pathlib import Path
 
 from interp.conditions.substitutes import Substitutes
 from interp.data.dataset import load_dataset
+from interp.matching import Matcher
 from interp.metrics.statistics import share
 from interp.settings import Settings
-from interp.text import Matcher
 
 SAMPLE = 100
 
