@@ -88,10 +88,10 @@ def load_dataset(
     origin = Source(source)
     named = origin.named
     reader = ExampleReader(fields, needs_responses=for_detector)
-    records = origin.records(Expected(fields.knows, settings.encoding, settings.sheet), reader.notes)
+    expected = Expected(fields.knows, settings.encoding, settings.sheet, reader.notes.add_unused)
     examples = []
     multi_hop = 0
-    for example in reader.read(records):
+    for example in reader.read(origin.records(expected, reader.notes)):
         multi_hop += sum(passage.role == "gold" for passage in example.passages) > 1
         ranked = example.with_support_rank(settings.top_k or TOP_K)
         examples.append(_cut(ranked, settings.top_k or MULTI_HOP_TOP_K, distractors, settings))

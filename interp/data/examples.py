@@ -111,6 +111,8 @@ class _Row:
         gold_titles = read_gold_titles(self._value("gold_titles"), self._where) if field == "passages" else set()
         passages, unused = read_passages(cell, self._where, self._text("title"), gold_titles)
         self._notes.add_unused(f"{self._found.get('passages', (column,))[0]}.{name}" for name in unused)
+        if passages and self._text("title") and not isinstance(unpacked(cell, self._where), str):
+            self._notes.add_unused([self._found["title"][0]])  # it is for a row with one passage
         return passages
 
     def _clean_and_edited(self) -> tuple[tuple[Passage, ...], tuple[Passage, ...]]:

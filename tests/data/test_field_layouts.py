@@ -228,6 +228,12 @@ def test_unused_columns_are_named_once_and_stay_in_the_header(cli, tmp_path):
     assert "notes, gold, passages.rank, late" in printed.stdout
 
 
+def test_a_list_beside_the_records_and_a_title_for_several_passages_are_named(tmp_path):
+    (tmp_path / "set").write_text(json.dumps({"version": 1, "data": [ROW | {"title": "Mill"}], "test": [ROW]}))
+    with pytest.warns(DataWarning, match=r"not used: title, test\."):
+        assert len(read(tmp_path / "set")) == 1
+
+
 @pytest.mark.parametrize("empty", [None, "", " ", {"title": "Mill", "text": None}, {"text": float("nan")}])
 def test_a_passage_without_text_is_named_and_not_shown(empty):
     row = ROW | {"passages": [empty, MILL], "edited_passages": [empty, "By Vane."]}

@@ -192,6 +192,8 @@ def _members(cursor: _Cursor, expected: Expected) -> Iterator[Record]:
         if not wrapped and (keyed or _is_keyed_record(key, value, expected)):
             keyed = True
             yield Record(where, {"id": key, **_record(where, value).values})
+        elif value and isinstance(value, list | dict):
+            expected.passed_over([key])
     if not (wrapped or keyed):
         raise too_large(start)
 

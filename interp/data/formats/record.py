@@ -25,11 +25,15 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True)
 class Expected:
-    """`knows` says whether a name is a field's, which tells a header from a title and a record from a wrapper."""
+    """`knows` says whether a name is a field's, which tells a header from a title and a record from a wrapper.
+
+    `passed_over` is told the keys of the lists and objects that stand beside the records.
+    """
 
     knows: Callable[[str], bool]
     encoding: str | None = None
     sheet: str | None = None
+    passed_over: Callable[[list[str]], None] = lambda _keys: None
 
 
 def too_large(where: str) -> InterpError:

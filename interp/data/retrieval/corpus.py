@@ -72,7 +72,7 @@ def _index_folder(sha256: str) -> Path:
 
 def _rows(path: Path) -> Iterator[dict[str, str]]:
     notes = Notes()
-    for number, record in enumerate(read_records(path, Expected(FIELDS.knows)), 1):
+    for number, record in enumerate(read_records(path, Expected(FIELDS.knows, passed_over=notes.add_unused)), 1):
         id_, passage, unused = read_passage(record.values, record.where)
         notes.add_unused(unused)
         if not passage.text.strip():
