@@ -4,8 +4,8 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy import optimize, special, stats
+from numpy.typing import ArrayLike, NDArray
+from scipy import optimize, special
 
 from interp.metrics.statistics import FEWEST, TOO_FEW, Estimate
 
@@ -23,26 +23,36 @@ def change_in_share(before: ArrayLike, after: ArrayLike) -> Estimate:
     centre = float(differences.mean()) if n else math.nan
     if n < FEWEST:
         return Estimate(n, centre, interval_note=TOO_FEW)
+    return Estimate(n, centre, *_melded(n, differences, relative=False))
+
+
+def _melded(n: int, differences: NDArray[np.int_], *, relative: bool) -> tuple[float, float]:
     gained = int((differences > 0).sum())
     lost = int((differences < 0).sum())
-    return Estimate(n, centre, _least_gain(n, gained, lost), 0 - _least_gain(n, lost, gained))
+    return _least_gain(n, gained, lost, relative), 0 - _least_gain(n, lost, gained, relative)
 
 
 @lru_cache(maxsize=4096)
-def _least_gain(n: int, gained: int, lost: int) -> float:
-    """The difference is (share that changed) x (2 x share of gains among those - 1). Each is bounded exactly."""
+def _least_gain(n: int, gained: int, lost: int, relative: bool) -> float:
+    """The lower end for `after - before`; or, if `relative`, for that over `after + before`.
+
+    Either is a scale times (2 x the share of gains among the changes - 1). The scale follows from the share that
+    changed. Both shares have exact bounds, whose beta distributions are melded.
+    """
     changed = gained + lost
-    if not gained:
-        return -1.0 if changed == n else -float(special.betaincinv(changed + 1, n - changed, 1 - _TAIL))
-    if special.betainc(gained, lost + 1, 0.5) < _TAIL:  # surely a gain, which is least if few have changed
-        share_changed = special.betaincinv(changed, n - changed + 1, _QUANTILES)
+    tails = _QUANTILES if gained else np.array([1 - _TAIL])
+    if gained and special.betainc(gained, lost + 1, 0.5) < _TAIL:  # surely a gain, which is least if few have changed
+        share_changed = special.betaincinv(changed, n - changed + 1, tails)
     elif changed == n:
         share_changed = np.ones(1)
     else:
-        share_changed = special.betaincinv(changed + 1, n - changed, _QUANTILES)
+        share_changed = special.betaincinv(changed + 1, n - changed, tails)
+    scale = share_changed / (2 - share_changed) if relative else share_changed
+    if not gained:
+        return -scale.item()
 
-    def beyond_the_tail(difference: float) -> float:
-        share_of_gains = np.clip((1 + difference / share_changed) / 2, 0, 1)
+    def beyond_the_tail(gain: float) -> float:
+        share_of_gains = np.clip((1 + gain / scale) / 2, 0, 1)
         return float(special.betainc(gained, lost + 1, share_of_gains).mean()) - _TAIL
 
     return float(optimize.brentq(beyond_the_tail, -1, 1))
@@ -54,7 +64,7 @@ def adr(clean: float, edited: float) -> float:
 
 
 def paired_adr(clean: ArrayLike, edited: ArrayLike) -> Estimate:
-    """ADR, with the interval of Bonett and Price (2006) for a ratio of paired shares. It never passes 100."""
+    """ADR, with the melded interval carried over to a ratio. It never passes 100, and agrees with McNemar's test."""
     before = np.asarray(clean, dtype=bool)
     after = np.asarray(edited, dtype=bool)
     n = len(before)
@@ -63,11 +73,6 @@ def paired_adr(clean: ArrayLike, edited: ArrayLike) -> Estimate:
     centre = float(adr(before.mean(), after.mean()))
     if n < FEWEST:
         return Estimate(n, centre, interval_note=TOO_FEW)
-    ever_right = int((before | after).sum())
-    counts = (int(before.sum()), int(after.sum()))
-    # Two Wilson intervals, narrowed so that the ratio of their ends has the width that the pairs call for.
-    paired_error = math.sqrt(((before != after).sum() + 2) / ((counts[0] + 1) * (counts[1] + 1)))
-    own_errors = sum(math.sqrt((1 - (count + 1) / (ever_right + 2)) / (count + 1)) for count in counts)
-    level = 2 * stats.norm.cdf(stats.norm.ppf(1 - _TAIL) * paired_error / own_errors) - 1
-    was, now = (stats.binomtest(count, ever_right).proportion_ci(level, method="wilsoncc") for count in counts)
-    return Estimate(n, centre, float(adr(was.low, now.high)), float(adr(was.high, now.low)))
+    # Examples that are wrong both times say nothing about the ratio.
+    least, most = _melded(int((before | after).sum()), after.astype(int) - before, relative=True)
+    return Estimate(n, centre, adr(1 - most, 1 + most), adr(1 - least, 1 + least))

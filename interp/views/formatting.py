@@ -66,7 +66,7 @@ def cut_off_note(table: pd.DataFrame) -> str:
     """The end of a figure's caption, for a table of accuracies."""
     if "cut_off" not in table or not table["cut_off"].any():
         return ""
-    return f" Up to {(table['cut_off'] / table['n']).max():.0%} of responses were cut off."
+    return f" Up to {(table['cut_off'] / table['n']).max():.0%} of a group's responses were cut off."
 
 
 def series_name(row: Mapping[str, Any], table: pd.DataFrame) -> str:

@@ -73,6 +73,7 @@ def test_every_table_of_outcomes_stays_in_range_and_agrees_with_its_test(n):
         assert -1 <= row["change_low"] <= row["change"] <= row["change_high"] <= 1
         assert (row["change_low"] > 0 or row["change_high"] < 0) == (exact < 0.05)
         assert math.isnan(adr.mean) or -math.inf < adr.low <= adr.mean <= adr.high <= 100
+        assert math.isnan(adr.mean) or (adr.low > 0 or adr.high < 0) == (exact < 0.05)
 
 
 def test_the_melded_interval_agrees_with_drawing_from_its_definition():
