@@ -262,20 +262,32 @@ class Settings:
         kind=float,
         minimum=1,
     )
-    batch_size: int = _setting(
-        32, "Generation", SPEED, "The most prompts generated at once, locally.", kind=int, minimum=1
+    batch_size: int | None = _setting(
+        None,
+        "Generation",
+        SPEED,
+        "The most prompts at once, locally. By default a CPU generates 32, and a GPU takes what it has room for.",
+        kind=int,
+        minimum=1,
     )
     server: str | None = _setting(
         None,
         "Generation",
         CONTENT,
-        "An OpenAI-compatible server that runs --model. Its key is INTERP_API_KEY, or else OPENAI_API_KEY.",
+        "An OpenAI-compatible server that runs --model. Its key is INTERP_API_KEY.",
         metavar="URL",
     )
     server_model: str | None = _setting(
         None, "Generation", CONTENT, "The server's name for the model, if it lists several.", metavar="NAME"
     )
-    concurrency: int = _setting(8, "Generation", SPEED, "The most requests at once to the server.", kind=int, minimum=1)
+    concurrency: int | None = _setting(
+        None,
+        "Generation",
+        SPEED,
+        "The most requests at once to the server. By default enough to fill vLLM or llama-server, and else 8.",
+        kind=int,
+        minimum=1,
+    )
     timeout: float = _setting(
         600.0, "Generation", SPEED, "Seconds to wait for one of the server's answers.", kind=float, minimum=0.01
     )
@@ -432,6 +444,10 @@ _OF_RESPONSES = ("dataset", "limit", "exclude", "seed", "field", "encoding", "sh
 FIT_GROUPS = (*_OF_RESPONSES, "Model", "templates", "chat_template", "Detection")
 _OF_THE_WEIGHTS = ("model", "device", "dtype", "backend", "family", "workers", "ray_address")
 SCORE_GROUPS = (*_OF_RESPONSES, *_OF_THE_WEIGHTS, "allow_trained_questions")
+DOCTOR_GROUPS = (
+    *("dataset", "limit", "seed", "top_k", "field", "encoding", "sheet", "Retrieval", "Conditions"),
+    *("model", "device", "dtype", "quantize", "backend", "family", "chat_template", "batch_size"),
+)
 STUDY_GROUPS = ("dataset", "limit", "seed", "Model", "Generation")
 
 # Where a kind of work has other defaults than those above.

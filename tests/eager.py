@@ -29,7 +29,7 @@ def eager_pass(network, ids):
     with torch.no_grad():
         result = network(torch.tensor([ids], device=network.device), output_attentions=True)
     return SimpleNamespace(
-        pre_ffn=torch.stack(inputs) + torch.stack(attended),
+        pre_ffn=torch.stack(inputs) + getattr(config, "residual_multiplier", 1) * torch.stack(attended),
         post_ffn=torch.stack(outputs),
         attention=torch.cat(result.attentions),
         logprobs=result.logits[0].log_softmax(-1),

@@ -5,10 +5,10 @@ import copy
 import numpy as np
 import torch
 from scipy.spatial.distance import jensenshannon
-from scipy.special import log_softmax, softmax
-from scipy.stats import entropy
+from scipy.special import entr, log_softmax, softmax
 
-NORMS_ITS_ATTENTION = ("gemma2", "gemma3", "gemma3_text", "olmo2")
+NORMS_ITS_ATTENTION = ("gemma2", "gemma3", "gemma3_text", "gemma4", "gemma4_text", "olmo2", "olmo3")
+NORMS_ADD_ONE = ("gemma", "gemma2", "gemma3", "gemma3_text")
 
 
 def child(module, *names):
@@ -28,10 +28,11 @@ class Oracle:
         if isinstance(norm, torch.nn.LayerNorm):
             states = states - states.mean(-1, keepdims=True)
         scaled = states / np.sqrt((states**2).mean(-1, keepdims=True) + child(norm, "variance_epsilon", "eps"))
-        scaled = scaled * (1 + weight if "gemma" in self.type else weight)
+        scaled = scaled * (1 + weight if self.type in NORMS_ADD_ONE else weight)
         scaled = scaled if bias is None else scaled + bias.detach().numpy()
         logits = scaled @ child(self.network, "lm_head", "embed_out").weight.detach().numpy().T
-        cap = getattr(self.network.config, "final_logit_softcapping", None)
+        logits = logits / getattr(self.config, "logits_scaling", 1)
+        cap = None if self.type == "gemma3" else getattr(self.config, "final_logit_softcapping", None)
         return softmax(cap * np.tanh(logits / cap) if cap else logits, axis=-1)
 
     def __call__(self, prompt_ids, target_ids, spans):
@@ -56,14 +57,15 @@ class Oracle:
 
         at = np.arange(len(target_ids)) + len(prompt_ids) - 1
         rows = np.stack([layer[0][:, at].numpy() for layer in result.attentions])
-        mids = [state[at] + added[at] for state, added in zip(inputs, attended, strict=True)]
+        factor = getattr(self.config, "residual_multiplier", 1)
+        mids = [state[at] + factor * added[at] for state, added in zip(inputs, attended, strict=True)]
         lensed = self.lens(np.concatenate([*mids, *(state[at] for state in outputs)]))
         before, after = lensed.reshape(2, len(outputs), len(at), -1)
         return {
             "logprobs": log_softmax(result.logits[0, at].numpy(), axis=-1)[np.arange(len(at)), list(target_ids)],
             "pks": np.array([jensenshannon(p, q, axis=-1) ** 2 for p, q in zip(before, after, strict=True)]),
             "attention": np.array([[layer[..., a:b].sum(-1).mean() for a, b in spans] for layer in rows]),
-            "attention_entropy": entropy(rows, axis=-1).mean((1, 2)),
+            "attention_entropy": entr(rows).sum(-1).mean((1, 2)),
         }
 
     def check(self, probes, tolerance=1e-4):

@@ -1,5 +1,6 @@
 """Comparing two runs bit for bit."""
 
+import numpy as np
 import pandas as pd
 
 
@@ -12,3 +13,18 @@ def assert_same_rows(first, second):
 def _deep(cell):
     cell = cell.tolist() if hasattr(cell, "tolist") else cell
     return [_deep(item) for item in cell] if isinstance(cell, list) else cell
+
+
+def assert_close(found, expected, tolerance=1e-4):
+    """Two tables with the same rows, but for rounding."""
+    assert list(found.columns) == list(expected.columns)
+    assert len(found) == len(expected) > 0
+    for column in expected:
+        for one, other in zip(found[column], expected[column], strict=True):
+            one, other = (np.array(np.asarray(value).tolist()) for value in (one, other))
+            if other.dtype == object and other.size and isinstance(other.flat[0], np.ndarray):
+                one, other = np.stack(one), np.stack(other)
+            if other.dtype.kind == "f":
+                np.testing.assert_allclose(one, other, atol=tolerance, rtol=0, err_msg=column)
+            else:
+                assert one.tolist() == other.tolist(), column

@@ -8,10 +8,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self._send(200, {"data": [{"id": name} for name in self.server.models]})
+        self.server.keys.add(self.headers["Authorization"])
+        self._send(200, {"data": [{"id": one} if isinstance(one, str) else one for one in self.server.models]})
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.keys.add(self.headers["Authorization"])
+        if self.path == "/tokenize":
+            tokenizer = self.server.tokenizer
+            self._send(*(200, {"tokens": tokenizer.encode(body["prompt"])}) if tokenizer else (404, {}))
+            return
         self.server.requests.append(body | {"authorization": self.headers["Authorization"], "path": self.path})
         answer = self.server.answer(body)
         if isinstance(answer, str):
@@ -35,14 +41,18 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class _Server(ThreadingHTTPServer):
-    request_queue_size = 64
+    request_queue_size = 512
 
 
 @contextmanager
-def serving(answer, models=("stub",)):
-    """`answer` takes a request's body. It gives a text, `(text, why)`, `(status, content[, headers])` or None."""
+def serving(answer, models=("stub",), tokenizer=None):
+    """`answer` takes a request's body. It gives a text, `(text, why)`, `(status, content[, headers])` or None.
+
+    `models` are names, or whole entries of `/v1/models`. With a `tokenizer`, it has vLLM's `/tokenize`.
+    """
     with _Server(("127.0.0.1", 0), _Handler) as server:
         server.answer, server.models, server.requests = answer, models, []
+        server.tokenizer, server.keys = tokenizer, set()
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

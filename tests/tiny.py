@@ -52,6 +52,16 @@ LONG_ROPE = {
     "short_factor": [1.0, 1.1, 1.2, 1.3], "long_factor": [1.0, 3.0, 9.0, 20.0],
 }  # fmt: skip
 _ALTERNATING = {"sliding_window": 70, "layer_types": ["sliding_attention", "full_attention", "sliding_attention"]}
+_EXPERTS = {"num_experts": 3, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
+_GEMMA4 = {
+    "sliding_window": 70, "layer_types": ["sliding_attention", "full_attention", "full_attention"],
+    "global_head_dim": 16, "num_global_key_value_heads": 1, "final_logit_softcapping": 4.0,
+    "vocab_size_per_layer_input": 900,
+}  # fmt: skip
+_SCALED_BY_POSITION = {
+    "rope_type": "yarn", "rope_theta": 10000.0, "factor": 64.0, "original_max_position_embeddings": 64,
+    "llama_4_scaling_beta": 0.3,
+}  # fmt: skip
 SHAPES = {
     "llama": {},
     "llama, full heads": {"num_key_value_heads": 4},
@@ -71,7 +81,29 @@ SHAPES = {
     },
     "gemma3": {"family": "gemma3_text", "query_pre_attn_scalar": 5, "final_logit_softcapping": 4.0, **_ALTERNATING},
     "gemma3, with vision": {"family": "gemma3", "query_pre_attn_scalar": 5, **_ALTERNATING},
+    "gemma": {"family": "gemma"},
+    "gemma4, as 31b": {"family": "gemma4_text", "hidden_size_per_layer_input": 0, "attention_k_eq_v": True, **_GEMMA4},
+    "gemma4, as e4b": {"family": "gemma4_text", "num_kv_shared_layers": 1, **_GEMMA4},
+    "gemma4, experts and vision": {
+        "family": "gemma4", "hidden_size_per_layer_input": 0, "enable_moe_block": True, "num_experts": 3,
+        "top_k_experts": 2, "moe_intermediate_size": 16, "use_bidirectional_attention": "vision", **_GEMMA4,
+    },
+    "qwen2_moe, a window on some layers": {
+        "family": "qwen2_moe", "use_sliding_window": True, "shared_expert_intermediate_size": 24, **_EXPERTS,
+        **_ALTERNATING,
+    },
+    "qwen3_moe": {"family": "qwen3_moe", **_EXPERTS},
+    "smollm3, a layer without rope": {"family": "smollm3", "pad_token_id": 1, "no_rope_layers": [1, 0, 1]},
+    "ministral": {"family": "ministral", **_ALTERNATING},
+    "ministral3, queries scaled by position": {"family": "ministral3", "rope_parameters": _SCALED_BY_POSITION},
+    "mistral3, with vision": {"family": "mistral3", "sliding_window": None},
+    "granite": {
+        "family": "granite", "embedding_multiplier": 3.0, "residual_multiplier": 0.4, "attention_multiplier": 0.2,
+        "logits_scaling": 2.5,
+    },
+    "gpt_oss, sinks": {"family": "gpt_oss", "num_local_experts": 3, "num_experts_per_tok": 2, **_ALTERNATING},
     "olmo2": {"family": "olmo2"},
+    "olmo3": {"family": "olmo3", **_ALTERNATING},
     "gpt2": {"family": "gpt2"},
     "gpt2, scaled by layer": {"family": "gpt2", "scale_attn_by_inverse_layer_idx": True},
     "gpt_neox, parallel": {"family": "gpt_neox"},
@@ -86,7 +118,7 @@ SHAPES = {
 def network(family="llama", seed=0, **overrides):
     """Weights large enough for sharp distributions, and norms and biases far from their defaults."""
     import torch
-    from transformers import AutoConfig, AutoModelForCausalLM
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
     sizes = {"vocab_size": 900, "hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4}
     sizes |= {"intermediate_size": 48, "initializer_range": 0.3, "bos_token_id": 0, "eos_token_id": 1}
@@ -95,17 +127,29 @@ def network(family="llama", seed=0, **overrides):
     if family not in ("gpt2", "gpt_neox", "falcon", "mpt"):
         sizes |= {"num_key_value_heads": 2, "head_dim": 8}
     sizes |= overrides
-    if family == "gemma3":
+    if family.startswith("gemma4"):
+        sizes.setdefault("hidden_size_per_layer_input", 8)
+    if family in ("gemma3", "gemma4", "mistral3"):
         vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+        if family == "gemma4":
+            vision |= {"num_key_value_heads": 1, "head_dim": 8, "position_embedding_size": 16}
         sizes = {"text_config": sizes, "vision_config": vision, "mm_tokens_per_image": 4, "initializer_range": 0.3}
     torch.manual_seed(seed)
-    made = AutoModelForCausalLM.from_config(AutoConfig.for_model(family, **sizes)).eval()
+    maker = AutoModelForImageTextToText if family == "mistral3" else AutoModelForCausalLM
+    made = maker.from_config(AutoConfig.for_model(family, **sizes)).eval()
     with torch.no_grad():
         for name, weights in made.named_parameters():
             if name.endswith("bias"):
                 weights.uniform_(-0.3, 0.3)
             elif "norm" in name or "ln_" in name:
-                weights.uniform_(0.3, 1.7).sub_(int("gemma" in family))  # Gemma adds the 1 itself
+                weights.uniform_(0.3, 1.7).sub_(
+                    int(family in ("gemma", "gemma2", "gemma3", "gemma3_text"))
+                )  # they add the 1
+            elif name.endswith("sinks"):
+                weights.uniform_(1, 6)
+        for name, buffer in made.named_buffers():
+            if name.endswith("layer_scalar"):
+                buffer.uniform_(0.5, 1.5)
     return made
 
 

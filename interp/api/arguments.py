@@ -68,8 +68,9 @@ def _with_active_interventions(settings: Settings, model: Any, groups: Sequence[
     if model is None or isinstance(model, str | os.PathLike):
         return settings
     from interp.model.scaling import active_on
+    from interp.model.wrappers import unwrapped
 
-    if not (active := active_on(getattr(model, "network", model))):
+    if not (active := active_on(unwrapped(getattr(model, "network", model)))):
         return settings
     if "Interventions" not in groups:
         raise InterpError(f"This takes no interventions ({active}). Call it outside the `with` block.")

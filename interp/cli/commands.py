@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from interp.cli import causal, detect, study
+from interp.cli import causal, detect, doctor, study
 from interp.cli.flags import BUILD, SWITCH, Json, Out, resumable, with_settings
 from interp.cli.running import run_and_print
 from interp.errors import InterpError
@@ -200,6 +200,7 @@ def rescore(
 
 
 app.add_typer(causal.app)
+app.add_typer(doctor.app)
 app.add_typer(study.app)
 app.add_typer(detect.app, name="detect", rich_help_panel=BUILD)
 

@@ -1,8 +1,8 @@
 """Settings that cannot go together."""
 
 from interp.errors import InterpError
+from interp.generation.connection import base_url
 from interp.generation.decoder import GREEDY, resolved_decoder
-from interp.generation.served import base_url
 from interp.methods.built_in import SELF_RAG
 from interp.settings import Settings
 

@@ -9,10 +9,13 @@ from typing import Any
 
 from interp import progress
 from interp.engine.workspace import Workspace
+from interp.errors import InterpWarning, warn
 from interp.files import digest
-from interp.generation import Completion, Decoding, Generator
+from interp.generation import TOO_LONG_FOR_THE_SERVER, Completion, Decoding, Generator
 from interp.generation.decoder import resolved_decoder
 from interp.generation.served import ServedGenerator
+from interp.generation.served_model import LLAMA_CPP, VLLM
+from interp.generation.server_check import require_same_model
 from interp.methods.bound import BoundStage
 from interp.prompts.templates import PromptText
 from interp.prompts.tokens import NEXT_TURN, Prompt, PromptEncoder
@@ -42,7 +45,7 @@ class Completer:
     def generate(
         self, label: str, stage: BoundStage, texts: Sequence[PromptText], *, with_decoder: bool = False
     ) -> Iterator[tuple[int, Output]]:
-        """Each text's index with its output. The rows that the caller holds are stored after every batch."""
+        """Each text's index with its output. The rows that the caller holds are stored every so often."""
         if not texts:
             return
         decoding = self.decoding(stage)
@@ -51,7 +54,7 @@ class Completer:
         with progress.task(label, len(texts)) as advance:
             for arrived in self.complete(texts, decoding, self._workspace.encoder):
                 yield from arrived.items()
-                self._workspace.writer.flush()
+                self._workspace.writer.flush_if_due()
                 advance(len(arrived))
 
     def decoding(self, stage: BoundStage) -> Decoding:
@@ -70,19 +73,23 @@ class Completer:
     ) -> Iterator[dict[int, Output]]:
         """The outputs by the index of their text, a batch at a time."""
         window = self._workspace.metadata.context_window
+        place = ""
+        if isinstance(self._generator, ServedGenerator) and (self._generator.model.window or window) < window:
+            window = self._generator.model.window or window
+            place = " on the server"
         for first in range(0, len(texts), _PROMPTS_IN_MEMORY):
             prompts: dict[int, Prompt] = {}
             too_long: dict[int, Output] = {}
             for index, text in enumerate(texts[first : first + _PROMPTS_IN_MEMORY], first):
                 prompt = encoder.encode(text, locate=False)
                 if (needed := len(prompt.ids) + decoding.max_new_tokens) > window:
-                    too_long[index] = f"{needed:,} tokens with the response, where {window:,} fit"
+                    too_long[index] = f"{needed:,} tokens with the response, where {window:,} fit{place}"
                 else:
                     prompts[index] = prompt
             if too_long:
                 yield too_long
             for arrived in self._generated(prompts, decoding):
-                yield {index: {"prompt_ids": prompts[index].ids, **vars(done)} for index, done in arrived.items()}
+                yield {index: _output(prompts[index], done) for index, done in arrived.items()}
 
     def _generated(self, prompts: dict[int, Prompt], decoding: Decoding) -> Iterator[dict[int, Completion]]:
         generator = self._generator
@@ -108,19 +115,46 @@ class Completer:
     @cached_property
     def _generator(self) -> Generator:
         workspace = self._workspace
-        settings = workspace.settings
-        model_id = workspace.metadata.id
         generator: Generator
-        served_model = None
-        if settings.server:
-            expected = workspace.manifest.stored.get("generation", {}).get("served_model") or model_id
-            generator = ServedGenerator(
-                settings.server, expected, settings.server_model, settings.concurrency, settings.timeout
-            )
-            served_model = generator.model_name
+        entry: dict[str, Any] = {"decoding": self.decoder.name, "served_model": None}
+        if workspace.settings.server:
+            generator = self._served_generator(workspace.settings.server)
+            entry["served_model"] = generator.model.name
+            if described := self._describe_server(generator):
+                entry["server"] = described
         else:
             generator = workspace.workers
         if workspace.folder.read("responses", ["stage"]).num_rows:
-            require_same_generator(workspace.folder.path, workspace.manifest.stored, served_model)
-        workspace.manifest.record(generation={"decoding": self.decoder.name, "served_model": served_model})
+            require_same_generator(workspace.folder.path, workspace.manifest.stored, entry)
+        workspace.manifest.record(generation=entry)
         return generator
+
+    def _served_generator(self, server: str) -> ServedGenerator:
+        workspace = self._workspace
+        settings = workspace.settings
+        metadata = workspace.metadata
+        expected = workspace.manifest.stored.get("generation", {}).get("served_model") or metadata.id
+        generator = ServedGenerator(server, expected, settings.server_model, settings.concurrency, settings.timeout)
+        require_same_model(generator.connection, generator.model, metadata, is_chosen=bool(settings.server_model))
+        return generator
+
+    def _describe_server(self, generator: ServedGenerator) -> dict[str, Any]:
+        """For the manifest: what the server tells, and what it does with a repetition penalty."""
+        served = generator.model
+        described: dict[str, Any] = {"kind": served.kind, "root": served.root, "window": served.window}
+        if self._workspace.settings.repetition_penalty != 1:
+            is_known = served.kind in (VLLM, LLAMA_CPP)
+            described["penalises"] = "prompt and response" if is_known else "unknown"
+            if not is_known:
+                warn(
+                    f"{generator.connection.url} is neither vLLM nor llama-server. It may ignore --repetition-penalty, "
+                    "or apply it to other tokens than a local run does.",
+                    InterpWarning,
+                )
+        return {key: value for key, value in described.items() if value}
+
+
+def _output(prompt: Prompt, completion: Completion) -> Output:
+    if completion.finish_reason == TOO_LONG_FOR_THE_SERVER:
+        return completion.text
+    return {"prompt_ids": prompt.ids, **vars(completion)}

@@ -16,6 +16,8 @@ from interp.methods.bound import BoundStage
 from interp.prompts.templates import PromptText
 from interp.prompts.tokens import PromptEncoder
 
+_QUESTIONS_AT_A_TIME = 32
+
 
 def reflect(
     workspace: Workspace, completer: Completer, stage: BoundStage, contexts: Sequence[Context]
@@ -24,7 +26,7 @@ def reflect(
     if not contexts:
         return
     reflector = _Reflector(workspace, completer, stage)
-    size = workspace.settings.batch_size
+    size = workspace.settings.batch_size or _QUESTIONS_AT_A_TIME
     stored = workspace.folder.keys("critiques", ["example_id", "condition"])
     with progress.task(stage.method, len(contexts)) as advance:
         for first in range(0, len(contexts), size):

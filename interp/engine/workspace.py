@@ -14,17 +14,19 @@ from interp.engine.workers import Workers, started
 from interp.errors import StorageError
 from interp.methods.built_in import SELF_RAG
 from interp.methods.self_rag import reflection_ids
-from interp.model.families import given_family
+from interp.model.families import family_of, given_family
 from interp.model.names import folder_stamp, model_id
 from interp.prompts.tokens import PromptEncoder
 from interp.runs.fitted import Fitted
 from interp.runs.folder import RunWriter
-from interp.runs.identity import require_same_dtype
+from interp.runs.identity import require_same_dtype, require_same_opening
 from interp.settings import Settings
 
 if TYPE_CHECKING:
     from interp.model.loaded import Model
     from interp.model.metadata import ModelMetadata
+
+_MADE_FROM_PROMPTS = ("responses", "probes", "patches", "attributions", "heads", "signals")
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,16 @@ class Workspace:
         self._name = model_id(os.fspath(self._model)) if isinstance(self._model, str | os.PathLike) else None
         self._family = given_family(plan.settings.family)
         self._workers: Workers | None = None
+        self._looks_inside = False
         self._closing = ExitStack()
 
     @contextmanager
     def working(self, *, needs_weights: bool) -> Iterator[None]:
-        """Check the model against the folder's, and store the contexts that it lacks. Workers stop at the end."""
+        """Check the model against the folder's, and store the contexts that it lacks. Workers stop at the end.
+
+        `needs_weights` says that the work looks inside the model, which a server cannot do for it.
+        """
+        self._looks_inside = needs_weights
         with self._closing:
             missing = missing_context_rows(self.plan, self.folder)
             self._check_model(needs_weights)
@@ -99,7 +106,12 @@ class Workspace:
 
     @cached_property
     def encoder(self) -> PromptEncoder:
-        return PromptEncoder(self.metadata.tokenizer, self.settings.chat_template)
+        encoder = PromptEncoder(self.metadata.tokenizer, self.settings.chat_template)
+        if encoder.reply_opening:
+            if any(self.folder.read(table, ["example_id"]).num_rows for table in _MADE_FROM_PROMPTS):
+                require_same_opening(self.folder.path, self.manifest.stored, encoder.reply_opening)
+            self.manifest.record(reply_opening=encoder.reply_opening)
+        return encoder
 
     def _note_state(self) -> None:
         self.plan.definitions.note_state()
@@ -116,13 +128,18 @@ class Workspace:
         if self._name and settings.dtype == "auto":  # go on as the run began, whatever this machine would choose now
             settings = replace(settings, dtype=self._stored_model.get("dtype") or "auto")
         reflects = SELF_RAG.method in settings.method
-        if self._name and self._fitted:  # these two checks spare a wait for the wrong weights
+        needs_family = self._looks_inside or bool(settings.interventions)
+        if self._name and self._fitted:  # these three checks spare a wait for the wrong weights
             self._fitted.require_base(self._name)
+        if self._name and needs_family:
+            family_of(self._load_config(), self._family)
         if self._name and reflects:
             reflection_ids(self._name, self._load_metadata().tokenizer)
         workers = self._closing.enter_context(
             started(self._name or self._model, self._tokenizer, settings, self._revision, self.plan.adapter)
         )
+        if needs_family:
+            family_of(workers.metadata.config, workers.metadata.given_family)
         if reflects:
             reflection_ids(workers.metadata.id, workers.metadata.tokenizer)
         if self._fitted:
@@ -130,8 +147,13 @@ class Workspace:
         self._record_model(workers.describe())
         return workers
 
+    def _load_config(self) -> Any:
+        from interp.model.checkpoint import load_config
+
+        return load_config(str(self._name), self._revision)[0]
+
     def _load_metadata(self) -> "ModelMetadata":
-        from interp.model.loading import load_metadata
+        from interp.model.checkpoint import load_metadata
 
         return load_metadata(str(self._name), self._tokenizer, self._revision, self._family)
 
@@ -144,7 +166,8 @@ class Workspace:
         return self._stored_model.get("revision") if self._stored_model.get("id") == self._name else None
 
     def _record_model(self, entry: Mapping[str, Any]) -> None:
-        self.manifest.record_model({**entry, "files": folder_stamp(self._name) if self._name else None})
+        source = {"files": folder_stamp(self._name)} if self._name else {"files": None, "in_memory": True}
+        self.manifest.record_model({**entry, **source})
 
     def _is_stored_model(self) -> bool:
         """Whether that is plain without loading it."""
@@ -154,6 +177,7 @@ class Workspace:
         return (
             self._tokenizer is None
             and not stored["hooks"]
+            and not stored.get("in_memory")  # an object keeps its name when it is given an adapter or other weights
             and self._name == stored["id"]
             and stored.get("family") == (self._family and self._family.describe())
             and folder_stamp(stored["id"]) in (None, stored["files"])

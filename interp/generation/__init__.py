@@ -7,6 +7,8 @@ from typing import Protocol
 from interp.generation.decoder import GREEDY, Decoder
 from interp.prompts.tokens import Prompt
 
+TOO_LONG_FOR_THE_SERVER = "too long"  # a finish reason that is never stored; the completion's text has the details
+
 
 @dataclass(frozen=True)
 class Decoding:

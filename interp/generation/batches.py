@@ -1,11 +1,11 @@
-"""Which prompts are generated together. That depends on the prompts alone, however many workers there are."""
+"""Which prompts are generated together. That does not depend on how many workers there are."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from interp.prompts.tokens import Prompt
 
-_TOKENS_IN_A_BATCH = 40_000  # bounds the key/value cache
+TOKENS_IN_A_BATCH = 40_000  # bounds the key/value cache, where free memory is not asked
 _WORTH_SHARING = 64
 
 
@@ -13,14 +13,16 @@ def shared_start(prompt: Prompt) -> tuple[int, ...]:
     return prompt.ids[: prompt.shared] if prompt.shared >= _WORTH_SHARING else ()
 
 
-def batches(prompts: Sequence[Prompt], new_tokens: int, batch_size: int) -> Iterator[list[int]]:
+def batches(
+    prompts: Sequence[Prompt], new_tokens: int, batch_size: int, most_tokens: int = TOKENS_IN_A_BATCH
+) -> Iterator[list[int]]:
     """Indices of prompts with one start and similar lengths. The longest go first, to run out of memory early."""
     starts = [shared_start(prompt) for prompt in prompts]
     order = sorted(range(len(prompts)), key=lambda index: (starts[index], -len(prompts[index].ids)))
     for _, group in groupby(order, key=starts.__getitem__):
         waiting = list(group)
         while waiting:
-            fitting = _TOKENS_IN_A_BATCH // (len(prompts[waiting[0]].ids) + new_tokens)
+            fitting = most_tokens // (len(prompts[waiting[0]].ids) + new_tokens)
             count = -(-len(waiting) // max(1, min(batch_size, fitting)))
             size = -(-len(waiting) // count)
             yield waiting[:size]

@@ -10,9 +10,10 @@ import torch
 from transformers import GenerationConfig
 
 from interp.generation import Completion, Decoding
-from interp.generation.batches import batches, shared_start
+from interp.generation.batches import TOKENS_IN_A_BATCH, batches, shared_start
 from interp.generation.step import BatchDecoder
 from interp.metrics import thinking
+from interp.model import batching
 from interp.model.cpu import faster_products
 from interp.model.hardware import is_out_of_memory, memory_guard
 from interp.model.loaded import Model, require_finite
@@ -26,15 +27,16 @@ _TOKENS_HOLDING_A_STOP = 16
 class LocalGenerator:
     """Lives no longer than a run: the user may change the model after it."""
 
-    def __init__(self, model: Model, batch_size: int) -> None:
+    def __init__(self, model: Model, batch_size: int | None) -> None:
         self._model = model
-        self._batch_size = batch_size
-        self._fitting = batch_size
+        self._is_on_a_cpu = batching.is_on_a_cpu(model.network)
+        self._batch_size = batch_size or (batching.ON_A_CPU if self._is_on_a_cpu else batching.ON_A_GPU)
+        self._limit = batching.BatchLimit(self._batch_size)
         self._start: tuple[int, ...] = ()
         self._start_cache: Any = None
 
     def generate(self, prompts: Sequence[Prompt], decoding: Decoding) -> Iterator[dict[int, Completion]]:
-        for batch in batches(prompts, decoding.max_new_tokens, self._batch_size):
+        for batch in batches(prompts, decoding.max_new_tokens, self._batch_size, self._most_tokens()):
             for index, done in self._parts([prompts[index] for index in batch], decoding):
                 yield dict(zip(batch[index:], done, strict=False))
 
@@ -42,17 +44,24 @@ class LocalGenerator:
         """For one of `batches`."""
         return [completion for _, done in self._parts(batch, decoding) for completion in done]
 
+    def _most_tokens(self) -> int:
+        """On a CPU, running out of memory ends the process, and the same command should give the same batches."""
+        if self._is_on_a_cpu:
+            return TOKENS_IN_A_BATCH
+        network = self._model.network
+        return batching.room_for_a_batch(network) // batching.bytes_per_token(network.config, network.dtype.itemsize)
+
     def _parts(self, batch: Sequence[Prompt], decoding: Decoding) -> Iterator[tuple[int, list[Completion]]]:
         """The whole batch where it can be; else its parts, each with the index of its first prompt."""
         model = self._model
         first = 0
         # Padding goes between the shared start and the rest, where a window or a position bias would count it.
         window = getattr(model.config.get_text_config(), "sliding_window", None)
-        gaps_count = window or model.family.counts_padding
+        gaps_count = window or not model.can_be_probed or model.family.counts_padding
         while first < len(batch):
             shortcuts = model.allows_shortcuts(len(batch[first].ids) + decoding.max_new_tokens)
             start = shared_start(batch[first]) if shortcuts and not gaps_count else ()
-            rows = batch[first : first + (self._fitting if shortcuts else 1)]
+            rows = batch[first : first + (self._limit.size if shortcuts else 1)]
             if done := self._try_batch(start, rows, decoding):
                 yield first, done
                 first += len(done)
@@ -61,19 +70,22 @@ class LocalGenerator:
         """The completions; or none, after making later batches smaller."""
         with memory_guard(f"generating from a prompt of {len(rows[0].ids):,} tokens"):
             try:
-                return self._batch(start, rows, decoding)
+                completions = self._batch(start, rows, decoding)
             except Exception as error:
                 if len(rows) == 1 or not is_out_of_memory(error):
                     raise
-        self._fitting = len(rows) // 2
+            else:
+                self._limit.fitted()
+                return completions
+        self._limit.ran_out(len(rows))
         return []
 
     def _cache(self, start: tuple[int, ...], rows: int) -> Any:
         if not start:
             return None
         if start != self._start:
-            self._start = start
             self._start_cache = cache_after(self._model.network, start)
+            self._start = start  # only now, since memory may have run out
         cache = copy.deepcopy(self._start_cache)
         cache.batch_repeat_interleave(rows)
         return cache

@@ -103,13 +103,18 @@ class BatchDecoder:
         prompt_ids, prompt_mask = self._closed_book_prompts
         ids = torch.cat([prompt_ids, generated], 1)
         mask = torch.cat([prompt_mask, torch.ones_like(generated)], 1)
-        if self._closed_book_cache is None or not model.allows_shortcuts(ids.shape[1]):
+        if not model.allows_shortcuts(ids.shape[1]):
+            self._closed_book_cache = None
+        elif self._closed_book_cache is None:
             self._closed_book_cache = DynamicCache()
-        seen = self._closed_book_cache.get_seq_length()
+        cache = self._closed_book_cache
+        seen = 0 if cache is None else cache.get_seq_length()
         inputs = {"input_ids": ids[:, seen:], "attention_mask": mask}
-        if "position_ids" in signature(network.forward).parameters:
+        parameters = signature(network.forward).parameters
+        if "position_ids" in parameters:
             inputs["position_ids"] = (mask.cumsum(1) - 1).clamp_min(0)[:, seen:]
-        output = network(**inputs, use_cache=True, logits_to_keep=1, **cache_argument(network, self._closed_book_cache))
+        options = {"logits_to_keep": 1} if "logits_to_keep" in parameters else {}
+        output = network(**inputs, **options, use_cache=cache is not None, **cache_argument(network, cache))
         logits = output.logits[:, -1].float().to(generated.device)
         require_finite(model, logits.amax(-1))
         if (penalty := self._decoding.repetition_penalty) != 1:

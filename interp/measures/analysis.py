@@ -1,7 +1,7 @@
 """`Analysis`: what the engine needs to know in order to fill some tables."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -69,6 +69,7 @@ class Analysis(ABC):
 
     def __init__(self, settings: Settings) -> None:
         self.targets = settings.target
+        self.batch_size = settings.batch_size
 
     def applies(self, context: Context) -> bool:
         """Whether its tables have a row for this context."""
@@ -82,8 +83,8 @@ class Analysis(ABC):
         """The jobs that give the missing rows, and a `Skip` for each target that cannot be read."""
 
     @abstractmethod
-    def start(self, model: "Model") -> Callable[[Any], Iterator[Row]]:
-        """Called once in each worker. Returns the function from a job to its rows."""
+    def start(self, model: "Model") -> Callable[[Iterable[Any]], Iterator[Row]]:
+        """Called once in each worker. Returns the function from jobs to their rows, which may batch them."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,11 @@ class PassageAnalysis(PerPromptAnalysis):
     def require_suitable(self, settings: Settings, contexts: Sequence[Context]) -> None:
         if not any(map(self.applies, contexts)):
             raise InterpError(f"{self.title} needs a --condition with passages, such as clean.")
+
+
+def one_by_one(rows_of: Callable[[Any], Iterator[Row]]) -> Callable[[Iterable[Any]], Iterator[Row]]:
+    """For an analysis whose jobs share no pass."""
+    return lambda jobs: (row for job in jobs for row in rows_of(job))
 
 
 def counterpart(prompts: Prompts, context: Context, request: Request, *, with_mentions: bool = False) -> Request:

@@ -1,10 +1,10 @@
 """Per-head scores: attention on the passages and on the answer's mentions, and the External Context Score."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from interp.conditions.context import Context
-from interp.measures.analysis import Job, PassageAnalysis, Prompts, Row, counterpart, require_passages_in
+from interp.measures.analysis import Job, PassageAnalysis, Prompts, Row, counterpart, one_by_one, require_passages_in
 from interp.model.requests import HeadRequest, Request
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ class Heads(PassageAnalysis):
         require_passages_in(request)
         return [counterpart(prompts, context, request, with_mentions=True)]
 
-    def start(self, model: "Model") -> Callable[[Job], Iterator[Row]]:
+    def start(self, model: "Model") -> Callable[[Iterable[Job]], Iterator[Row]]:
         from interp.model.heads import HeadReader
 
         reader = HeadReader(model)
@@ -36,4 +36,4 @@ class Heads(PassageAnalysis):
                 means = {name: values.mean(-1).tolist() for name, values in by_token.items() if values is not None}
                 yield Row(key, means)
 
-        return rows
+        return one_by_one(rows)

@@ -1,8 +1,8 @@
 """Leaving each passage out: the target's log-probability without it, beside the attention that it gets."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from interp.conditions.context import Context
 from interp.errors import InterpError
@@ -12,6 +12,7 @@ from interp.settings import Settings
 
 if TYPE_CHECKING:
     from interp.model.loaded import Model
+    from interp.model.recording import Recorded
 
 
 class LeaveOneOut(PassageAnalysis):
@@ -32,27 +33,29 @@ class LeaveOneOut(PassageAnalysis):
             requests.append(replace(counterpart(prompts, shorter, request), builds_on=(0,)))
         return requests
 
-    def start(self, model: "Model") -> Callable[[Job], Iterator[Row]]:
+    def start(self, model: "Model") -> Callable[[Iterable[Job]], Iterator[Row]]:
         from interp.model.probe import Prober
 
-        prober = Prober(model)
+        prober = Prober(model, batch_size=self.batch_size)
 
-        def rows(job: Job) -> Iterator[Row]:
-            spans = job.requests[0].prompt.passage_spans
-            totals: dict[tuple[int, str], float] = {}
-            attention: dict[str, list[float]] = {}
-            for index, probed in prober.run(job.requests):
-                for target, recorded in probed.recorded.items():
-                    totals[index, target] = recorded.total_logprob
-                    if index == 0:
-                        attention[target] = recorded.span_attention.cpu().numpy()[:, : len(spans)].mean(0).tolist()
-            for key in job.keys:
-                columns = {
-                    "logprob": totals[0, key.target],
-                    "logprob_without": [totals[index, key.target] for index in range(1, len(job.requests))],
-                    "attention": attention[key.target],
-                    "passage_tokens": [end - start for start, end in spans],
-                }
-                yield Row(key, columns)
+        def rows(jobs: Iterable[Job]) -> Iterator[Row]:
+            recorded: dict[int, dict[str, Recorded]] = {}
+            for job, index, probed in prober.each((job, job.requests) for job in jobs):
+                recorded[index] = probed.recorded
+                if len(recorded) == len(job.requests):
+                    yield from (Row(key, _columns(job, key.target, recorded)) for key in job.keys)
+                    recorded = {}
 
         return rows
+
+
+def _columns(job: Job, target: str, recorded: dict[int, dict[str, "Recorded"]]) -> dict[str, Any]:
+    """`recorded` holds each request's targets, by the request's index. The first has all the passages."""
+    spans = job.requests[0].prompt.passage_spans
+    whole = recorded[0][target]
+    return {
+        "logprob": whole.total_logprob,
+        "logprob_without": [recorded[index][target].total_logprob for index in range(1, len(job.requests))],
+        "attention": whole.span_attention.cpu().numpy()[:, : len(spans)].mean(0).tolist(),
+        "passage_tokens": [end - start for start, end in spans],
+    }

@@ -1,11 +1,11 @@
 """Activation patching: the margin of the edited run, with one layer's output taken from the baseline's."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from interp.conditions.context import Context, Ineligible
 from interp.errors import InterpError
-from interp.measures.analysis import TOO_LONG, Job, PerPromptAnalysis, Prompts, Row, counterpart
+from interp.measures.analysis import TOO_LONG, Job, PerPromptAnalysis, Prompts, Row, counterpart, one_by_one
 from interp.model.requests import COMPONENTS, Request
 from interp.settings import Settings
 
@@ -21,8 +21,6 @@ class Patching(PerPromptAnalysis):
         return bool(context.baseline)
 
     def require_suitable(self, settings: Settings, contexts: Sequence[Context]) -> None:
-        if settings.backend not in ("auto", "transformers"):
-            raise InterpError(f"Patching cannot run through {settings.backend}. Leave out --backend.")
         if {"substitute", "response"} & set(settings.target):
             raise InterpError("Patching measures the margin of the gold answer. Give --target gold or after-rationale.")
         if not any(map(self.applies, contexts)):
@@ -35,7 +33,7 @@ class Patching(PerPromptAnalysis):
             raise Ineligible("it has no baseline")
         return [request, counterpart(prompts, baselines[0], request)]
 
-    def start(self, model: "Model") -> Callable[[Job], Iterator[Row]]:
+    def start(self, model: "Model") -> Callable[[Iterable[Job]], Iterator[Row]]:
         from interp.model.patching import Patcher
 
         patcher = Patcher(model)
@@ -55,4 +53,4 @@ class Patching(PerPromptAnalysis):
             (key,) = job.keys
             yield Row(key, margins | gold | dict(zip(COMPONENTS, patched.tolist(), strict=True)))
 
-        return rows
+        return one_by_one(rows)

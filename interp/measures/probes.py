@@ -1,7 +1,7 @@
 """Probes: one capture of each target, and every measure of it. The built-in measures share the table `probes`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from interp.measures.analysis import Analysis, Prompts, Row, RowKey
 from interp.measures.logprobs import LOGPROBS
 from interp.measures.measure import Measure
 from interp.measures.pks import pks
-from interp.model.requests import Request
+from interp.model.requests import ProbeJob, Request
 from interp.runs.folder import RunFolder
 from interp.runs.schemas import AXES, PROBES, SCORES
 from interp.settings import Settings
@@ -21,16 +21,6 @@ if TYPE_CHECKING:
     from interp.model.activations import Capture
     from interp.model.loaded import Model
     from interp.model.recording import Recorded
-
-
-@dataclass(frozen=True)
-class ProbeJob:
-    """The prompts of one example under one method. They share whatever they have in common."""
-
-    method: str
-    contexts: list[Context]  # that of each request
-    requests: list[Request]
-    missing: frozenset[RowKey]
 
 
 def own_measures(settings: Settings) -> list[Measure]:
@@ -90,19 +80,19 @@ class Probes(Analysis):
                 owed |= keys
         return ProbeJob(prompts.method, shown, requests, frozenset(owed)), skips
 
-    def start(self, model: "Model") -> Callable[[ProbeJob], Iterator[Row]]:
+    def start(self, model: "Model") -> Callable[[Iterable[ProbeJob]], Iterator[Row]]:
         from interp.measures.evaluation import Evaluator
         from interp.model.capturing import Capturer
         from interp.model.hardware import memory_guard
 
-        capturer = Capturer(model)
+        capturer = Capturer(model, self.batch_size)
         measures = (LOGPROBS, pks(self._divergence), attention.ON_PASSAGES, attention.ON_SECTIONS, attention.ENTROPY)
         built_in = [Evaluator(measure, is_built_in=True) for measure in measures]
         own = {table: Evaluator(measure) for table, measure in self._own.items()}
 
-        def rows(job: ProbeJob) -> Iterator[Row]:
+        def rows(jobs: Iterable[ProbeJob]) -> Iterator[Row]:
             with memory_guard("computing a measure"):
-                for subject, capture, recorded in capturer.each(job.method, job.contexts, job.requests):
+                for job, subject, capture, recorded in capturer.each(jobs):
                     key = RowKey.of(PROBES, subject.context, job.method, subject.target)
                     if key in job.missing:
                         values = {evaluate.measure.name: evaluate(capture).tolist() for evaluate in built_in}

@@ -1,13 +1,13 @@
 """A detector's signals, read from supplied responses with their passages and without them."""
 
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from interp.conditions.context import Context, Skip
-from interp.measures.analysis import TOO_LONG, Analysis, Prompts, Row, RowKey
+from interp.measures.analysis import TOO_LONG, Analysis, Prompts, Row, RowKey, one_by_one
 from interp.metrics.sentences import sentence_spans
 from interp.model.requests import HeadRequest, HeadScores
 from interp.prompts.tokens import PromptEncoder
@@ -73,7 +73,7 @@ class Signals(Analysis):
             with_passages = HeadRequest(prompt, targets, self._baseline_tokens, with_pks=True)
             yield _Job(responses, with_passages, HeadRequest(closed_book, targets, 0))
 
-    def start(self, model: "Model") -> Callable[[_Job], Iterator[Row]]:
+    def start(self, model: "Model") -> Callable[[Iterable[_Job]], Iterator[Row]]:
         from interp.model.heads import HeadReader
 
         reader = HeadReader(model)
@@ -81,7 +81,7 @@ class Signals(Analysis):
         def rows(job: _Job) -> Iterator[Row]:
             return map(_row, job.responses, reader.read(job.with_passages), reader.read(job.closed_book))
 
-        return rows
+        return one_by_one(rows)
 
 
 def _sentences(encoder: PromptEncoder, text: str, ids: Sequence[int]) -> tuple[list[list[int]], list[int]]:

@@ -1,6 +1,6 @@
 """An attention function that spells out the few rows of probabilities that are read, and gives the rest to SDPA."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,13 +12,30 @@ from transformers import AttentionInterface, AttentionMaskInterface
 
 from interp.text import Span
 
-READABLE = "interp"  # under this attention implementation, a network takes a `reading=` argument
+READABLE = "interp"  # under this attention implementation, a network takes a `readings=` argument
 _MOST_PROBABILITIES = 2**22  # at a time, so that a long target on a long prompt builds no full matrix
 _QUERIES_UNDER_A_MASK = {"cpu": 256, "cuda": 2048}
 
 Queries = Float[Tensor, "1 head pos d_head"]
 Keys = Float[Tensor, "1 kv_head key d_head"]
-KeysAndValues = dict[int, tuple[Keys, Keys]]  # by layer
+Outputs = Float[Tensor, "head row d_head"]
+
+
+@dataclass(frozen=True)
+class Start:
+    """The keys and values of a prompt's first `length` tokens. The tensors may go on beyond those.
+
+    A pass fills `by_layer` as it goes, so a later prompt of the same pass can already build on it.
+    """
+
+    length: int = 0
+    by_layer: dict[int, tuple[Keys, Keys]] = field(default_factory=dict)
+
+    def cut(self, length: int) -> "Start":
+        return Start(min(length, self.length), self.by_layer)
+
+
+NO_START = Start()
 
 
 @dataclass(frozen=True)
@@ -29,28 +46,33 @@ class Reading:
     branches: Int[Tensor, " key"]  # 0 in the prompt, 1 in the first target, 2 in the second
     count: int  # how many rows to read, from the end
     report: Callable[[int, Float[Tensor, "head row key"]], None]  # takes a layer and its next few rows
-    earlier: KeysAndValues = field(default_factory=dict)  # of the positions before those that are fed
-    keep: int = 0  # how many of the first positions' keys and values to leave in `kept`
-    kept: KeysAndValues = field(default_factory=dict)
+    earlier: Start = NO_START  # of the positions before those that are fed
+    kept: Start = NO_START  # to be filled, for a later prompt
     last_layer: int | None = None  # if given, its rows that are not read are not computed
     blocked: tuple[Span, ...] = ()  # of the prompt: keys that no later row sees
+    hidden: dict[tuple[Any, ...], Tensor] = field(default_factory=dict)  # the read rows' mask, by device and window
+
+    @property
+    def fed_count(self) -> int:
+        return len(self.positions) - self.earlier.length
 
 
 @dataclass(frozen=True)
 class _Layer:
-    """One layer's attention. Rows count from the prompt's start, also where that was computed earlier."""
+    """One layer's attention in one prompt. Rows count from the prompt's start, also where that was computed earlier."""
 
     query: Queries
     key: Keys
     value: Keys
+    reading: Reading
     scaling: float
     window: int | None
     cap: float | None
-    reading: Reading
+    sinks: Float[Tensor, " head"] | None  # a score that takes part in each head's softmax, and has no value
 
     @property
     def first_row(self) -> int:
-        return self.key.shape[2] - self.query.shape[2]
+        return self.reading.earlier.length
 
     def fed(self, rows: slice) -> slice:
         return slice(rows.start - self.first_row, rows.stop - self.first_row)
@@ -66,7 +88,17 @@ class _Layer:
             visible &= (positions[keys] < start) | (positions[keys] >= end) | (positions[rows, None] < end)
         return visible & ((branches[keys] == 0) | (branches[keys] == branches[rows, None]))
 
-    def spelt_out(self, start: int, stop: int) -> Iterator[tuple[slice, Float[Tensor, "head row key"], Tensor]]:
+    def hidden(self, rows: slice) -> Bool[Tensor, "row key"]:
+        """Kept for the other layers if it covers all the read rows, which then are few."""
+        key_count = self.key.shape[2]
+        if rows != slice(key_count - self.reading.count, key_count):
+            return ~self.visible(rows, slice(0, rows.stop))
+        kind = self.key.device, self.window
+        if kind not in self.reading.hidden:
+            self.reading.hidden[kind] = ~self.visible(rows, slice(0, rows.stop))
+        return self.reading.hidden[kind]
+
+    def spelt_out(self, start: int, stop: int) -> Iterator[tuple[slice, Float[Tensor, "head row key"], Outputs]]:
         """A few rows at a time, with their probabilities and outputs, in float32: float16 products can overflow."""
         heads = self.query.shape[1]
         _, kv_heads, _, d_head = self.key.shape
@@ -75,17 +107,23 @@ class _Layer:
         for rows in _chunks(start, stop, max(1, _MOST_PROBABILITIES // (heads * stop))):
             seen = slice(0, rows.stop)
             query = (self.query[0, :, self.fed(rows)].float() * self.scaling).reshape(kv_heads, -1, d_head)
-            scores = (query @ key[:, seen].mT).view(heads, -1, rows.stop)
+            scores = torch.bmm(query, key[:, seen].mT).view(heads, -1, rows.stop)
             if self.cap:
                 scores.div_(self.cap).tanh_().mul_(self.cap)
-            probabilities = scores.masked_fill_(~self.visible(rows, seen), -torch.inf).softmax(-1)
-            mixed = probabilities.view(kv_heads, -1, rows.stop) @ value[:, seen]
+            probabilities = self._softmax(scores.masked_fill_(self.hidden(rows), -torch.inf))
+            mixed = torch.bmm(probabilities.view(kv_heads, -1, rows.stop), value[:, seen])
             yield rows, probabilities, mixed.view(heads, -1, d_head)
 
-    def unread(self, stop: int) -> Iterator[tuple[slice, Float[Tensor, "head row d_head"]]]:
+    def _softmax(self, scores: Float[Tensor, "head row key"]) -> Float[Tensor, "head row key"]:
+        if self.sinks is None:
+            return scores.softmax(-1)
+        total = torch.logaddexp(scores.logsumexp(-1, keepdim=True), self.sinks.float()[:, None, None])
+        return scores.sub_(total).exp_()
+
+    def unread(self, stop: int) -> Iterator[tuple[slice, Outputs]]:
         """The outputs of the prompt's rows up to `stop`."""
         start = self.first_row
-        if self.cap:  # SDPA has no soft cap
+        if self.cap or self.sinks is not None:  # SDPA has neither
             yield from ((rows, mixed) for rows, _, mixed in self.spelt_out(start, stop))
         elif (self.window or stop) >= stop >= 3 * start and not self.reading.blocked:
             # The causal kernel needs a query for each key. A few empty ones cost less than a mask does.
@@ -97,7 +135,7 @@ class _Layer:
                 seen = slice(max(0, rows.start - (self.window or stop)), rows.stop)
                 yield rows, self._sdpa(self.query[:, :, self.fed(rows)], seen, attn_mask=self.visible(rows, seen))
 
-    def _sdpa(self, query: Queries, seen: slice, **masking: Any) -> Float[Tensor, "head row d_head"]:
+    def _sdpa(self, query: Queries, seen: slice, **masking: Any) -> Outputs:
         key = self.key[:, :, seen]
         value = self.value[:, :, seen]
         on_cpu = key.device.type == "cpu"
@@ -111,30 +149,51 @@ def _chunks(start: int, stop: int, step: int) -> Iterator[slice]:
 
 
 def _attend(
-    module: Any, query: Queries, key: Keys, value: Keys, _mask: None, *, reading: Reading, **options: Any
+    module: Any, query: Queries, key: Keys, value: Keys, _mask: None, *, readings: Sequence[Reading], **options: Any
 ) -> tuple[Float[Tensor, "1 pos head d_head"], None]:
+    """The prompts of a pass lie end to end. Each attends within itself, by the same operations as if it were alone."""
     index = module.layer_idx
-    if earlier := reading.earlier.get(index):
-        key = torch.cat([earlier[0], key], 2)
-        value = torch.cat([earlier[1], value], 2)
-    query = query.contiguous()
+    window = options.get("sliding_window", getattr(module, "sliding_window", None))  # Qwen2-MoE does not pass its own
+    output = query.new_zeros(query.transpose(1, 2).shape)
+    sizes = [reading.fed_count for reading in readings]
+    parts = (tensor.split(sizes, 2) for tensor in (query, key, value, output.transpose(1, 2)))
+    for reading, own_query, own_key, own_value, own_output in zip(readings, *parts, strict=True):
+        layer = _Layer(
+            own_query.contiguous(),
+            *_with_earlier(reading, index, own_key, own_value),
+            reading,
+            scaling=options["scaling"],
+            window=window,
+            cap=options.get("softcap"),
+            sinks=options.get("s_aux"),
+        )
+        _fill(own_output[0], layer, index)
+    return output, None
+
+
+def _with_earlier(reading: Reading, index: int, key: Keys, value: Keys) -> tuple[Keys, Keys]:
+    """All of a prompt's keys and values in one layer. Those that a later prompt builds on are kept."""
+    if length := reading.earlier.length:
+        earlier_key, earlier_value = reading.earlier.by_layer[index]
+        key = torch.cat([earlier_key[:, :, :length], key], 2)
+        value = torch.cat([earlier_value[:, :, :length], value], 2)
     key = key.contiguous()
     value = value.contiguous()
-    if reading.keep:
-        reading.kept[index] = key[:, :, : reading.keep].clone(), value[:, :, : reading.keep].clone()
-    layer = _Layer(
-        query, key, value, options["scaling"], options.get("sliding_window"), options.get("softcap"), reading
-    )
-    first_read = key.shape[2] - reading.count
-    output = query.new_zeros(query.transpose(1, 2).shape)
-    by_head = output[0].transpose(0, 1)
+    if length := reading.kept.length:
+        reading.kept.by_layer[index] = key[:, :, :length].clone(), value[:, :, :length].clone()
+    return key, value
+
+
+def _fill(output: Outputs, layer: _Layer, index: int) -> None:
+    reading = layer.reading
+    key_count = layer.key.shape[2]
+    first_read = key_count - reading.count
     if index != reading.last_layer and layer.first_row < first_read:
         for rows, mixed in layer.unread(first_read):
-            by_head[:, layer.fed(rows)] = mixed
-    for rows, probabilities, mixed in layer.spelt_out(first_read, key.shape[2]):
+            output[:, layer.fed(rows)] = mixed
+    for rows, probabilities, mixed in layer.spelt_out(first_read, key_count):
         reading.report(index, probabilities)
-        by_head[:, layer.fed(rows)] = mixed
-    return output, None
+        output[:, layer.fed(rows)] = mixed
 
 
 AttentionInterface.register(READABLE, _attend)

@@ -1,22 +1,23 @@
 """From a model's passes to `Capture`s."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-import torch
 from torch import Tensor
 
 from interp.conditions.context import Context
 from interp.errors import InterpError
 from interp.model.activations import BY_LAYER, Capture
+from interp.model.attention_sums import matrices_of
 from interp.model.hardware import memory_guard, require_memory
 from interp.model.lens import Lens
 from interp.model.loaded import Model, require_faithful_lens, require_finite
 from interp.model.network import evaluating
 from interp.model.probe import TOO_LATE, Prober
-from interp.model.recording import EveryPositionRecorder, Recorded, matrices_of
-from interp.model.requests import Request
+from interp.model.products import widened
+from interp.model.recording import EveryPositionRecorder, Recorded
+from interp.model.requests import ProbeJob, Request
 
 _FLOAT32_BYTES = 4
 
@@ -34,28 +35,26 @@ class Subject:
 class Capturer:
     """Makes the captures of one model. It lives no longer than a run, since the user may change the model after it."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, batch_size: int | None = None) -> None:
         self._model = model
         self._lens = Lens(model.network, model.family)
-        self._prober = Prober(model)
+        self._prober = Prober(model, batch_size=batch_size)
         self._all_layers = list(range(model.layer_count))
         self._current: Subject | None = None
         self._whole_matrices_are_read = False
 
-    def each(
-        self, method: str, contexts: Sequence[Context], job: Sequence[Request]
-    ) -> Iterator[tuple[Subject, Capture, dict[str, Recorded]]]:
-        """A capture of every wanted target of a job, with what was recorded of each target of its request.
+    def each(self, jobs: Iterable[ProbeJob]) -> Iterator[tuple[ProbeJob, Subject, Capture, dict[str, Recorded]]]:
+        """A capture of every wanted target of each job, with what was recorded of each target of its request.
 
         A capture's attention can be read until the next one is asked for.
         """
-        for index, probed in self._prober.run(job):
-            for target in job[index].wanted:
-                subject = Subject(contexts[index], method, job[index], target)
+        for job, index, probed in self._prober.each((job, job.requests) for job in jobs):
+            for target in job.requests[index].wanted:
+                subject = Subject(job.contexts[index], job.method, job.requests[index], target)
                 capture = self._capture(subject, probed.recorded[target], partial(probed.attention, target))
                 self._current = subject
                 try:
-                    yield subject, capture, probed.recorded
+                    yield job, subject, capture, probed.recorded
                 finally:
                     self._current = None
 
@@ -78,10 +77,14 @@ class Capturer:
         matrices = matrices_of(layers if attention else (), length, length)
         recorder = EveryPositionRecorder(len(target) + 1, prompt.spans, layers, length, matrices)
         with memory_guard(f"capturing {length:,} positions"), evaluating(model.network):
-            recorded = recorder.recorded(model.backend.whole_pass(prompt, target, recorder), target)
+            recorded = recorder.recorded(
+                model.backend.whole_pass(prompt, target, recorder), target, model.network.device
+            )
             require_faithful_lens(model, recorded, target)
         require_finite(model, recorder.residuals)
-        capture = self._capture(subject, recorded, _holding(matrices.values if matrices else None))
+        capture = self._capture(
+            subject, recorded, _holding(matrices.values.to(model.network.device) if matrices else None)
+        )
         pre_ffn, post_ffn = recorder.residuals.to(capture.pre_ffn)
         return replace(_cut_to(capture, layers), positions=list(range(length)), pre_ffn=pre_ffn, post_ffn=post_ffn)
 
@@ -113,8 +116,8 @@ class Capturer:
             section_spans=dict(prompt.section_spans),
             layers=list(self._all_layers),
             positions=list(range(first, first + len(target_ids))),
-            pre_ffn=_widened(recorded.pre_ffn),
-            post_ffn=_widened(recorded.post_ffn),
+            pre_ffn=widened(recorded.pre_ffn),  # so that users' sums and norms do not round to 16 bits
+            post_ffn=widened(recorded.post_ffn),
             logprobs=recorded.logprobs.clone(),
             mean_passage_attention=recorded.span_attention[:, :passages],
             mean_section_attention=recorded.span_attention[:, passages:],
@@ -139,11 +142,6 @@ class Capturer:
             f"Capturing {positions:,} positions of {len(layers)} layers",
             "Keep only the target's positions or lower top_k; or give capture fewer layers= or attention=False",
         )
-
-
-def _widened(tensor: Tensor) -> Tensor:
-    """So that users' sums and norms do not round to 16 bits."""
-    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 
 def _holding(attention: Tensor | None) -> Callable[[], Tensor] | None:

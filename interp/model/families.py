@@ -1,5 +1,6 @@
 """Where each architecture keeps the parts that a probe reads."""
 
+from contextlib import suppress
 from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Any, ClassVar
 
@@ -24,12 +25,17 @@ class Family(Extension):
         attention_added: The module whose output is what attention adds to the residual stream.
         head_mixer: The projection whose input is the heads' outputs, end to end.
         parallel_if: Attributes of the config. If one is true, attention and the FFN both read the block's input.
-        unsupported_if: Attributes of the config. If one is true, the model is refused.
+        unsupported_if: Attributes of the config. If one is true, the model is refused. `name=value` refuses one value.
         logit_cap: The attribute of the config that holds the soft cap on the logits, if there is one.
         context_window: The attribute of the config that holds the longest sequence.
         fast_attention: Whether interp may put its own attention function in place of the model's. That is faster,
             and is right only if the model passes every window and cap to transformers' attention interface.
         counts_padding: Whether the model's position bias takes padding for distance, as MPT's does.
+        logit_divisor: The attribute of the config that the logits are divided by, as in Granite.
+        added_factor: The attribute of the config that multiplies what attention and the FFN add, as in Granite.
+        ffn_also_added: A second module whose output is added after the FFN's, in the blocks that have it. It counts
+            as a part of the FFN. Gemma 4's per-layer embeddings are one.
+        output_factor: The attribute of a block that multiplies its whole output, as in Gemma 4.
     """
 
     kind: ClassVar[str] = "family"
@@ -50,6 +56,10 @@ class Family(Extension):
     context_window: str = "max_position_embeddings"
     fast_attention: bool = False
     counts_padding: bool = False
+    logit_divisor: str | None = None
+    added_factor: str | None = None
+    ffn_also_added: str | None = None
+    output_factor: str | None = None
 
     def __post_init__(self) -> None:
         require_name(self.kind, self.name)
@@ -59,6 +69,14 @@ class Family(Extension):
 
     def is_parallel(self, config: Any) -> bool:
         return any(getattr(config, name, False) for name in self.parallel_if)
+
+    def ffn_outputs(self, block: Any) -> list[Any]:
+        """The modules of a block whose outputs together are what its FFN adds."""
+        modules = [block.get_submodule(self.ffn_added)]
+        if self.ffn_also_added:
+            with suppress(AttributeError):
+                modules.append(block.get_submodule(self.ffn_also_added))
+        return modules
 
     def describe(self) -> dict[str, Any]:
         """The manifest's entry."""
@@ -84,18 +102,28 @@ _GEMMA2 = replace(
     logit_cap="final_logit_softcapping",
     unsupported_if=("use_bidirectional_attention",),
 )
+_GEMMA4 = replace(
+    _GEMMA2,
+    name="gemma4_text",
+    unsupported_if=("use_bidirectional_attention=all",),  # "vision" leaves text causal
+    ffn_also_added="post_per_layer_input_norm",
+    output_factor="layer_scalar",
+)
+_LIKE_LLAMA = "llama mistral ministral ministral3 mixtral qwen2 qwen2_moe qwen3 qwen3_moe phi3 smollm3 gpt_oss".split()
+# The text tower of a model that also takes images.
+_TOWER: dict[str, Any] = {"blocks": "model.language_model.layers", "final_norm": "model.language_model.norm"}
 _BUILT_IN = (
-    *(replace(_LLAMA, name=name) for name in ("llama", "mistral", "mixtral", "qwen2", "qwen3", "phi3")),
+    *(replace(_LLAMA, name=name) for name in _LIKE_LLAMA),
+    replace(_LLAMA, name="mistral3", **_TOWER),
+    replace(_LLAMA, name="granite", logit_divisor="logits_scaling", added_factor="residual_multiplier"),
+    replace(_LLAMA, name="gemma", unsupported_if=("use_bidirectional_attention",)),
     _GEMMA2,
     replace(_GEMMA2, name="gemma3_text"),
-    replace(
-        _GEMMA2,
-        name="gemma3",
-        blocks="model.language_model.layers",
-        final_norm="model.language_model.norm",
-        logit_cap=None,
-    ),
+    replace(_GEMMA2, name="gemma3", logit_cap=None, **_TOWER),
+    _GEMMA4,
+    replace(_GEMMA4, name="gemma4", **_TOWER),
     _OLMO2,
+    replace(_OLMO2, name="olmo3"),
     Family(
         "gpt2",
         blocks="transformer.h",
@@ -147,14 +175,29 @@ def given_family(given: str | Extension | None) -> Family | None:
 
 
 def family_of(config: Any, given: Family | None = None) -> Family:
-    """The family that was given, or else the one of the config's type."""
+    """The family that was given, or else the one of the config's type. A model that cannot be probed is refused."""
+    if reason := why_not_probed(config, given):
+        raise InterpError(reason)
+    return given or FAMILIES[config.model_type]
+
+
+def why_not_probed(config: Any, given: Family | None = None) -> str | None:
+    """None if the model's blocks can be read exactly. Any causal language model can still generate."""
     family = given or FAMILIES.get(config.model_type)
-    if family is None:
-        raise InterpError(
-            f"Models of type {config.model_type!r} are not supported. Use one of these types: {', '.join(FAMILIES)}. "
-            "Or give its layout with --family: one of those, or an interp.Family."
+    text_config = config.get_text_config()
+    instead = "`interp eval` can still generate and score its answers."
+    has_other_tower = config.model_type == "mistral3" and text_config.model_type not in _LIKE_LLAMA
+    if family is None or (has_other_tower and not given):
+        return (
+            f"Models of type {text_config.model_type!r} are not supported for looking inside. {instead} To probe, use "
+            f"one of these types: {', '.join(FAMILIES)}. Or give its layout with --family: one of those, or an "
+            "interp.Family."
         )
-    for name in family.unsupported_if:
-        if getattr(config.get_text_config(), name, False):
-            raise InterpError(f"Models of type {config.model_type!r} with {name} are not supported. Use another model.")
-    return family
+    for setting in family.unsupported_if:
+        name, _, refused = setting.partition("=")
+        value = getattr(text_config, name, False)
+        if str(value) == refused if refused else value:
+            return (
+                f"Models of type {config.model_type!r} with {setting} are not supported for looking inside. {instead}"
+            )
+    return None

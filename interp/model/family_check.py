@@ -40,14 +40,18 @@ def require_sound_family(network: Any, tokenizer: Any, family: Family) -> None:
             raise
         raise _unsound(network, family, f"a pass through its modules fails ({first_line(error)})") from error
     recorded = probed.recorded["target"]
+    added_factor = getattr(network.config.get_text_config(), family.added_factor) if family.added_factor else 1
+    blocks = network.get_submodule(family.blocks)
+    output_factors = [float(getattr(block, family.output_factor)) if family.output_factor else 1 for block in blocks]
+    after_ffn = recorded.pre_ffn + added_factor * plain["ffn_added"]
     comparisons = {
         "the input of before_ffn is not the block's input plus the output of attention_added": (
             recorded.pre_ffn,
-            plain["block input"] + plain["attention_added"],
+            plain["block input"] + added_factor * plain["attention_added"],
         ),
         "the block's output is not the input of before_ffn plus the output of ffn_added": (
             recorded.post_ffn,
-            recorded.pre_ffn + plain["ffn_added"],
+            after_ffn * after_ffn.new_tensor(output_factors)[:, None, None],
         ),
         "its attention is not the model's own": (probed.attention("target"), plain["attention"]),
         "its log-probabilities are not the model's own": (recorded.logprobs, plain["logprobs"]),
@@ -75,8 +79,10 @@ def _require_paths(network: Any, family: Family) -> None:
         for part in _IN_A_BLOCK:
             if part != "before_ffn" or not family.is_parallel(network.config):  # a parallel block has none
                 module(block, part)
+        if family.output_factor and not hasattr(block, family.output_factor):
+            raise _unsound(network, family, f"a block has no {family.output_factor}")
     config = network.config.get_text_config()
-    for attribute in filter(None, (family.logit_cap, family.context_window)):
+    for attribute in filter(None, (family.logit_cap, family.logit_divisor, family.added_factor, family.context_window)):
         if not hasattr(config, attribute):
             raise _unsound(network, family, f"the config has no {attribute}")
 
@@ -95,12 +101,19 @@ def _plain_pass(network: Any, family: Family, ids: list[int]) -> dict[str, Tenso
     def leaving(part: str, _module: Any, _inputs: Any, output: Any) -> None:
         keep(part, output[1] if part == "attention" else first_of(output))
 
+    def adding_more(_module: Any, _inputs: Any, output: Any) -> None:
+        seen["ffn_added"][-1] += first_of(output)[0, rows].to(network.device)
+
     with ExitStack() as hooks, evaluating(network), attending_with(network, "eager"):
         for block in network.get_submodule(family.blocks):
             hooks.enter_context(block.register_forward_pre_hook(entering))
-            for part in ("attention", "attention_added", "ffn_added"):
+            for part in ("attention", "attention_added"):
                 module = block.get_submodule(getattr(family, part))
                 hooks.enter_context(module.register_forward_hook(partial(leaving, part)))
+            for number, module in enumerate(family.ffn_outputs(block)):
+                hooks.enter_context(
+                    module.register_forward_hook(adding_more if number else partial(leaving, "ffn_added"))
+                )
             hooks.enter_context(_watching_mixer(block, family))
         logits = network(torch.tensor([ids], device=network.device), use_cache=False, return_dict=True).logits
     found = {name: torch.stack(by_layer) for name, by_layer in seen.items()}

@@ -1,93 +1,146 @@
-"""The fast pass: all targets at once, from where an earlier prompt differs, and nothing that nobody reads."""
+"""The fast pass: several prompts and targets at once, from where an earlier prompt differs, and nothing unread."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
-from torch.nn.functional import pad
 
-from interp.model.attention import READABLE, KeysAndValues, Reading
+from interp.model.attention import NO_START, READABLE, Reading, Start
+from interp.model.attention_sums import AttentionSums, matrices_of
 from interp.model.cpu import faster_products, trimming_heap
-from interp.model.families import Family, family_of
+from interp.model.families import Family
+from interp.model.lens import Lens
 from interp.model.network import attending_with, evaluating, replaced_forward
-from interp.model.recording import Recorded, Recorder, matrices_of, recording
+from interp.model.recording import (
+    ReadRows,
+    Recorded,
+    RowRecorder,
+    first_of,
+    recording,
+    target_logprobs,
+    with_first,
+)
 from interp.prompts.tokens import Prompt
+from interp.text import Span
+
+Report = Callable[[int, Tensor], None]  # takes a layer and the next few read rows of its attention
 
 
 @dataclass(frozen=True)
-class Start:
-    """The keys and values of a prompt's first `length` tokens."""
+class Probe:
+    """A prompt, and the targets to record after it."""
 
-    length: int = 0
-    by_layer: KeysAndValues = field(default_factory=dict)
+    prompt: Prompt
+    targets: Sequence[Sequence[int]]
+    start: Start = NO_START  # the prompt's first tokens, where an earlier probe computes them
+    kept: Start = NO_START  # the pass fills this, for later probes to start from
 
-    def cut(self, length: int) -> "Start":
-        length = min(length, self.length)
-        return Start(length, {layer: (k[:, :, :length], v[:, :, :length]) for layer, (k, v) in self.by_layer.items()})
-
-
-NO_START = Start()
-
-
-def capture(
-    network: Any,
-    prompt: Prompt,
-    targets: Sequence[Sequence[int]],
-    start: Start = NO_START,
-    keep: int = 0,
-    family: Family | None = None,
-    attention_layers: Sequence[int] = (),
-) -> tuple[list[Recorded], Start]:
-    """Record each target after the prompt.
-
-    Args:
-        network: The transformers model.
-        prompt: The prompt.
-        targets: The token ids of each target.
-        start: The keys and values of the prompt's first tokens, where they are known.
-        keep: How many of the prompt's first tokens a later pass will start from.
-        family: The network's layout, unless that is the built-in one of its type.
-        attention_layers: The layers whose attention matrices are kept.
-
-    Returns:
-        What was recorded of each target, and the start of the first `keep` tokens.
-    """
-    family = family_of(network.config, family)
-    blocks = network.get_submodule(family.blocks)
-    # Row 0 is the prompt's last token, which predicts each target's first. A target's last token predicts nothing.
-    branches = [target[:-1] for target in targets]
-    edges = list(accumulate(map(len, branches), initial=1))
-    count = edges[-1]
-    row_0 = len(prompt.ids) - 1
-    recorder = Recorder(count, prompt.spans, matrices_of(attention_layers, count, row_0 + count))
-    options = {"report": recorder.keep_attention, "keep": keep, "last_layer": len(blocks) - 1}
-    with recording(network, family, recorder), _on_last_rows(blocks[-1].get_submodule(family.ffn), count):
-        logits, kept = _branching_pass(
-            network, family, prompt.ids, branches, start, count, blocked=prompt.blocked, **options
-        )
-    recorded = []
-    with torch.inference_mode():
-        for target, (first, stop) in zip(targets, pairwise(edges), strict=True):
-            keys = [*range(row_0 + 1), *range(row_0 + first, row_0 + stop)]
-            recorded.append(recorder.recorded(logits, target, [0, *range(first, stop)], keys))
-    return recorded, kept
+    @property
+    def edges(self) -> list[int]:
+        """Where each target's own rows begin and end. Row 0, the prompt's last token, predicts each one's first."""
+        return list(accumulate((len(target) - 1 for target in self.targets), initial=1))
 
 
 def _unread(_layer: int, _rows: Tensor) -> None:
     """For a pass whose attention nobody looks at."""
 
 
+@dataclass(frozen=True)
+class _Tree:
+    """Tokens in which each branch continues the trunk as if alone. The last `count` are read."""
+
+    trunk: Sequence[int]
+    branches: Sequence[Sequence[int]]
+    count: int
+    blocked: tuple[Span, ...]
+    start: Start = NO_START
+    kept: Start = NO_START
+    report: Report = _unread
+
+    def laid_out(self) -> Tensor:
+        """Three rows: each token's id, its position and the number of its branch."""
+        ids = list(self.trunk)
+        positions = list(range(len(ids)))
+        numbers = [0] * len(ids)
+        for number, branch in enumerate(self.branches, 1):
+            ids += branch
+            positions += range(len(self.trunk), len(self.trunk) + len(branch))
+            numbers += [number] * len(branch)
+        return torch.tensor([ids, positions, numbers])
+
+    @property
+    def fed_count(self) -> int:
+        return len(self.trunk) + sum(map(len, self.branches)) - self.start.length
+
+
+def capture(
+    network: Any, family: Family, probes: Sequence[Probe], attention_layers: Sequence[int] = ()
+) -> list[list[Recorded]]:
+    """Record each target after its prompt, all in one pass.
+
+    Args:
+        network: The transformers model.
+        family: Its layout.
+        probes: The prompts with their targets. One may start from what an earlier one keeps.
+        attention_layers: The layers whose attention matrices are kept.
+
+    Returns:
+        For each probe, what was recorded of each of its targets.
+    """
+    trees = []
+    sums = []
+    for probe in probes:
+        prompt = probe.prompt
+        count = probe.edges[-1]
+        attention = AttentionSums(
+            count, prompt.spans, matrices_of(attention_layers, count, len(prompt.ids) - 1 + count)
+        )
+        branches = [target[:-1] for target in probe.targets]  # a target's last token predicts nothing
+        trees.append(_Tree(prompt.ids, branches, count, prompt.blocked, probe.start, probe.kept, attention.add))
+        sums.append(attention)
+    read = _read_rows(trees)
+    recorder = RowRecorder(read)
+    blocks = network.get_submodule(family.blocks)
+    with recording(network, family, recorder), _only_on(read, blocks[-1], family):
+        _branching_pass(network, family, trees, last_layer=len(blocks) - 1)
+    lens = Lens(network, family)
+    with torch.inference_mode():
+        residuals = recorder.stacked(sums[0].layers, network.device).split([tree.count for tree in trees], 2)
+        return [list(_by_target(lens, *parts)) for parts in zip(probes, residuals, sums, strict=True)]
+
+
+def _by_target(
+    lens: Lens, probe: Probe, residuals: Float[Tensor, "2 layer row d_model"], attention: AttentionSums
+) -> Iterator[Recorded]:
+    pre_ffn, post_ffn = residuals
+    device = residuals.device
+    logits = lens.logits(post_ffn[-1])
+    last = len(probe.prompt.ids) - 1
+    for target, (first, stop) in zip(probe.targets, pairwise(probe.edges), strict=True):
+        rows = [0, *range(first, stop)]
+        span_attention, attention_entropy = attention.means(rows, device)
+        yield Recorded(
+            pre_ffn=pre_ffn[:, rows],
+            post_ffn=post_ffn[:, rows],
+            logprobs=target_logprobs(logits[rows], target).to(device),
+            span_attention=span_attention,
+            attention_entropy=attention_entropy,
+            attention=attention.matrices(rows, [*range(last + 1), *range(last + first, last + stop)], device),
+        )
+
+
 def start_of(network: Any, family: Family, prompt: Prompt, known: Start) -> Start:
     """Of all of the prompt but its last token, which is read."""
     trunk = prompt.ids[:-1]
-    known = known.cut(len(trunk) - 1) if known.length >= len(trunk) else known
-    options = {"report": _unread, "keep": len(trunk), "blocked": prompt.blocked}
-    return _branching_pass(network, family, trunk, [], known, 1, **options)[1]
+    kept = Start(len(trunk))
+    _branching_pass(network, family, [_Tree(trunk, [], 1, prompt.blocked, known.cut(len(trunk) - 1), kept)])
+    return kept
 
 
 def continue_with(
@@ -96,59 +149,62 @@ def continue_with(
     prompt: Prompt,
     start: Start,
     targets: Sequence[Sequence[int]],
-    report: Callable[[int, Tensor], None] = _unread,
+    report: Report = _unread,
 ) -> Float[Tensor, "1 row vocab"]:
     """The logits that predict each target in turn, after `start_of` the prompt. No row serves two targets."""
     branches = [[prompt.ids[-1], *target[:-1]] for target in targets]
-    count = sum(map(len, targets))
-    options = {"report": report, "blocked": prompt.blocked}
-    return _branching_pass(network, family, prompt.ids[:-1], branches, start, count, **options)[0]
+    tree = _Tree(prompt.ids[:-1], branches, sum(map(len, targets)), prompt.blocked, start, report=report)
+    final = []
+    norm = network.get_submodule(family.final_norm)
+    with norm.register_forward_pre_hook(lambda _, inputs: final.append(inputs[0][0])):
+        _branching_pass(network, family, [tree])
+    return Lens(network, family).logits(final[0])[None]
 
 
-def _branching_pass(
-    network: Any,
-    family: Family,
-    trunk: Sequence[int],
-    branches: Sequence[Sequence[int]],
-    start: Start,
-    count: int,
-    **options: Any,
-) -> tuple[Float[Tensor, "1 row vocab"], Start]:
-    """The last `count` logits, where each branch continues the trunk as if alone. `options` are the `Reading`'s."""
-    ids = list(trunk)
-    positions = list(range(len(trunk)))
-    numbers = [0] * len(trunk)
-    for number, branch in enumerate(branches, 1):
-        ids += branch
-        positions += range(len(trunk), len(trunk) + len(branch))
-        numbers += [number] * len(branch)
-    inputs = torch.tensor([ids, positions, numbers], device=network.device)
-    reading = Reading(inputs[1], inputs[2], count, earlier=start.by_layer, **options)
+def _read_rows(trees: Sequence[_Tree]) -> ReadRows:
+    ends = accumulate(tree.fed_count for tree in trees)
+    return ReadRows([row for tree, end in zip(trees, ends, strict=True) for row in range(end - tree.count, end)])
+
+
+def _branching_pass(network: Any, family: Family, trees: Sequence[_Tree], last_layer: int | None = None) -> None:
+    """The trees lie end to end, without padding. The output head is left out: the lens gives the logits."""
+    readings = []
+    fed = []
+    for tree in trees:
+        tokens = tree.laid_out().to(network.device)
+        readings.append(
+            Reading(tokens[1], tokens[2], tree.count, tree.report, tree.start, tree.kept, last_layer, tree.blocked)
+        )
+        fed.append(tokens[:, tree.start.length :])
+    ids, positions, _ = torch.cat(fed, 1).split(1)
     with (
         evaluating(network),
         attending_with(network, READABLE),
         faster_products(network),
         trimming_heap(network.get_submodule(family.blocks)),
     ):
-        logits = network(
-            input_ids=inputs[:1, start.length :],
-            position_ids=inputs[1:2, start.length :],
-            # Without a mask, positions that start again would be taken for separate sequences.
-            attention_mask=torch.ones_like(inputs[:1, start.length :]),
+        network.base_model(
+            input_ids=ids,
+            position_ids=positions,
+            # Without a mask, transformers would build one for each place where the positions start again.
+            attention_mask=torch.ones_like(ids),
             use_cache=False,
-            logits_to_keep=count,
-            reading=reading,
-            return_dict=True,
-        ).logits
-    return logits, Start(reading.keep, reading.kept)
+            readings=readings,
+        )
 
 
 @contextmanager
-def _on_last_rows(ffn: Any, count: int) -> Iterator[None]:
-    forward = ffn.forward
+def _only_on(read: ReadRows, last_block: Any, family: Family) -> Iterator[None]:
+    """No later block needs the last one's other positions. Of those it computes only the keys and the values."""
 
-    def shortened(states: Tensor) -> Tensor:
-        return pad(forward(states[:, -count:]), (0, 0, states.shape[1] - count, 0))
+    def shortened(forward: Callable[[Tensor], Any], states: Tensor) -> Any:
+        output = forward(read.of(states))
+        return with_first(output, read.spread(first_of(output), states.shape[1]))
 
-    with replaced_forward(ffn, shortened):
+    modules = [last_block.get_submodule(family.ffn), last_block.get_submodule(family.head_mixer)]
+    if queries := getattr(last_block.get_submodule(family.attention), "q_proj", None):
+        modules.append(queries)
+    with ExitStack() as changes:
+        for module in modules:
+            changes.enter_context(replaced_forward(module, partial(shortened, module.forward)))
         yield

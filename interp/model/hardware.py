@@ -1,8 +1,10 @@
 """Choosing a device and a precision, and running out of memory politely."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 import torch
@@ -16,6 +18,8 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def choose_device(name: str) -> torch.device:
+    if name.startswith(("auto", "cuda")):
+        _require_usable_driver()
     present = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
     if name == "auto":
         return torch.device(next(kind for kind, count in present.items() if count))
@@ -24,6 +28,20 @@ def choose_device(name: str) -> torch.device:
         here = [f"{kind}:{n}" if kind == "cuda" else kind for kind in present for n in range(present[kind])]
         raise InterpError(f"There is no device {name!r} here. Give --device one of: auto, {', '.join(here)}.")
     return torch.device(name.removesuffix(":"))
+
+
+def _require_usable_driver() -> None:
+    """torch counts GPUs through the driver's own library, so it also counts those that it cannot use."""
+    if not torch.cuda.device_count():
+        return
+    with warnings.catch_warnings(action="ignore"):  # torch's own is several lines, and names no remedy of ours
+        is_usable = torch.cuda.is_available()
+    if not is_usable:
+        raise InterpError(
+            f"This machine has a GPU, but torch {torch.__version__} cannot use it. Most often the NVIDIA driver is too "
+            f"old for CUDA {torch.version.cuda}, which this torch was built for; nvidia-smi shows the newest that it "
+            "supports. Update the driver, or install a build of torch for that version. Or give --device cpu."
+        )
 
 
 def choose_dtype(name: str, device: torch.device) -> torch.dtype:
@@ -37,7 +55,13 @@ def choose_dtype(name: str, device: torch.device) -> torch.dtype:
     return torch.bfloat16
 
 
+def devices_of(network: Any) -> set[torch.device]:
+    return {weights.device for weights in network.parameters()}
+
+
 def free_bytes(device: torch.device) -> int:
+    if device.type == "mps":
+        return int(torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory())
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached

@@ -7,7 +7,8 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.functional import cosine_similarity, embedding_bag, pad
 
-from interp.model.fast_pass import NO_START, continue_with, start_of
+from interp.model.attention import NO_START
+from interp.model.fast_pass import continue_with, start_of
 from interp.model.hardware import memory_guard
 from interp.model.lens import Lens
 from interp.model.loaded import Model, require_finite
@@ -79,7 +80,7 @@ class HeadReader:
             else:
                 logits = model.backend.whole_pass(prompt, target, recorder)
                 final = recorder.latest
-            recorded = recorder.recorded(logits, target)
+            recorded = recorder.recorded(logits, target, network.device)
             masses = torch.stack([torch.cat(parts, -1) for _, parts in sorted(recorder.masses.items())], 1)
             on_passages, on_mentions = masses[..., : len(target)]
             optional = (

@@ -9,12 +9,13 @@ from jaxtyping import Float
 from torch import Tensor
 
 from interp.errors import InterpError
-from interp.model.cpu import is_plain_product, product
 from interp.model.families import Family
 from interp.model.hardware import require_memory
+from interp.model.products import is_plain_linear, product_in_float32, widened
 
 _LOGITS_AT_A_TIME = 2**24  # 64 MB of float32 for each side of the comparison
 _LOGITS_IN_CPU_CACHE = 2**19
+WORKING_BYTES = 6 * 4 * _LOGITS_AT_A_TIME  # at most: both sides, and the steps of the divergence
 
 Logits = Float[Tensor, "row vocab"]
 Residuals = Float[Tensor, "layer pos d_model"]
@@ -45,7 +46,10 @@ DIVERGENCES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"jsd": jensen_shan
 
 
 class Lens:
-    """The model's own final norm, output head and cap, applied to any layer's residuals."""
+    """The model's own final norm, output head and scaling of logits, applied to any layer's residuals.
+
+    It computes in float32 whatever the model's dtype: logits that are rounded to bfloat16 move a PKS by up to 2e-3.
+    """
 
     def __init__(self, network: Any, family: Family) -> None:
         config = network.config.get_text_config()
@@ -53,7 +57,9 @@ class Lens:
         self._norm = network.get_submodule(family.final_norm)
         self._head = network.get_output_embeddings()
         self._cap = family.logit_cap and getattr(config, family.logit_cap)
-        self._as_the_model = {"device": network.device, "dtype": network.dtype}
+        self._divisor = family.logit_divisor and getattr(config, family.logit_divisor)
+        self._dtype = network.dtype
+        self._device = next(self._norm.parameters(), network).device
         self._width: int = config.hidden_size
         self._buffers = torch.empty(2, 0, 0)
 
@@ -74,36 +80,46 @@ class Lens:
         logprobs = torch.empty(len(rows), self.vocabulary, dtype=torch.float32, device=states.device)
         step = max(1, _LOGITS_AT_A_TIME // self.vocabulary)
         for first in range(0, len(rows), step):
-            logits = self.logits(rows[first : first + step].detach().to(**self._as_the_model))
-            logprobs[first : first + step] = logits.log_softmax(-1, dtype=torch.float32)
+            logits = self.logits(rows[first : first + step].detach())
+            logprobs[first : first + step] = logits.log_softmax(-1, dtype=torch.float32).to(states.device)
         return logprobs.view(*states.shape[:-1], self.vocabulary)
 
     def _fingerprint_parts(self) -> list[Any]:
         """Its buffers hold whatever was computed last. See `interp.fingerprints`."""
-        return [self._norm, self._head, self._cap]
+        return [self._norm, self._head, self._cap, self._divisor]
 
     @torch.inference_mode()
     def logits(self, states: Float[Tensor, "row d_model"], buffer: Logits | None = None) -> Logits:
-        """The logits that the model would give if `states` were its last residuals."""
-        normed = self._norm(states[None])
-        if is_plain_product(self._head):
-            logits = product(self._head, normed[0], None if buffer is None else buffer[: len(states)])
+        """The logits that the model would give if `states` were its last residuals, on the head's device."""
+        normed = self._normed(states.to(self._device)[None])
+        if is_plain_linear(self._head):
+            logits = product_in_float32(self._head, normed[0], None if buffer is None else buffer[: len(states)])
         else:
-            logits = self._head(normed)[0].to(states.device)  # the head may be on another GPU
+            logits = widened(self._head(normed.to(self._dtype))[0])
+        if self._divisor:
+            logits.div_(self._divisor)
         return logits.div_(self._cap).tanh_().mul_(self._cap) if self._cap else logits
+
+    def _normed(self, states: Tensor) -> Tensor:
+        if self._dtype.itemsize > 2:
+            return self._norm(states.to(self._dtype))
+        weights = {name: value.float() for name, value in self._norm.named_parameters()}
+        return torch.func.functional_call(self._norm, weights, states.float())
 
     @torch.inference_mode()
     def pks(self, pre_ffn: Residuals, post_ffn: Residuals, divergence: str = "jsd") -> Float[Tensor, "layer pos"]:
         """The divergence between the lens before and after each FFN, without holding all their logits at once."""
-        rows_before = pre_ffn.flatten(0, 1).to(**self._as_the_model)
-        rows_after = post_ffn.flatten(0, 1).to(**self._as_the_model)
+        rows_before = pre_ffn.flatten(0, 1)
+        rows_after = post_ffn.flatten(0, 1)
         most = max(1, _LOGITS_AT_A_TIME // self.vocabulary)
         chunks = math.ceil(len(rows_before) / most)
-        step = max(1, _LOGITS_IN_CPU_CACHE // self.vocabulary) if rows_before.is_cpu else most
+        step = max(1, _LOGITS_IN_CPU_CACHE // self.vocabulary) if self._device.type == "cpu" else most
         first = second = None
-        if is_plain_product(self._head):
+        if is_plain_linear(self._head) and self._head.weight.is_cpu:  # a GPU's allocator reuses memory by itself
             if self._buffers.shape[1] < (rows := math.ceil(len(rows_before) / chunks)):
-                self._buffers = rows_before.new_empty(2, rows, self.vocabulary)
+                self._buffers = torch.empty(
+                    2, rows, self.vocabulary, dtype=torch.promote_types(self._dtype, torch.float32)
+                )
             first, second = self._buffers
         scores: list[Tensor] = []
         for pre, post in zip(rows_before.tensor_split(chunks), rows_after.tensor_split(chunks), strict=True):
@@ -111,4 +127,4 @@ class Lens:
             before = self.logits(pre, first)
             after = self.logits(post, second)
             scores += map(DIVERGENCES[divergence], before.split(step), after.split(step))
-        return torch.cat(scores).view(pre_ffn.shape[:2])
+        return torch.cat(scores).view(pre_ffn.shape[:2]).to(pre_ffn.device)

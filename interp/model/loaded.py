@@ -7,12 +7,14 @@ from typing import Any
 import torch
 
 from interp.errors import InterpError
-from interp.files import digest
 from interp.model.backends import TRANSFORMERS, Backend
+from interp.model.families import Family, why_not_probed
+from interp.model.fingerprint import fingerprint_of
+from interp.model.hardware import devices_of
 from interp.model.lens import Lens
 from interp.model.metadata import ModelMetadata
 from interp.model.recording import Recorded, target_logprobs
-from interp.model.scaling import active_on, intervening
+from interp.model.scaling import active_on
 from interp.prompts.tokens import Prompt
 from interp.settings import Settings
 
@@ -28,7 +30,6 @@ class Model(ModelMetadata):
     def __init__(self, backend: Backend, tokenizer: Any, revision: str | None = None) -> None:
         self.backend = backend
         self.network = backend.network
-        self.family = backend.family
         network = self.network
         name = network.config.name_or_path or type(network).__name__
         generation_config = getattr(network, "generation_config", None)
@@ -48,6 +49,8 @@ class Model(ModelMetadata):
                 f"The tokenizer has {len(tokenizer):,} tokens and {self.id} only "
                 f"{vocabulary:,}. Use the tokenizer that belongs to the model."
             )
+        if not self.can_be_probed:
+            return
         ids = tokenizer(_CHECK_TEXT, add_special_tokens=False)["input_ids"]
         # A hook may be meant for a position or a shape that this text lacks. Each of its probes is checked anyway.
         with suppress(*(IndexError, RuntimeError) if backend.changes() else ()):
@@ -55,6 +58,16 @@ class Model(ModelMetadata):
 
     def __repr__(self) -> str:
         return f"Model({self.id!r}, {self.dtype}, {self.network.device})"
+
+    @property
+    def family(self) -> Family:
+        """The layout of its blocks. A model that cannot be probed has none, and asking for it is an error."""
+        return self.backend.family
+
+    @property
+    def can_be_probed(self) -> bool:
+        """Whether interp can look inside it. Any causal language model can generate."""
+        return not why_not_probed(self.config, self.given_family)
 
     @property
     def dtype(self) -> str:
@@ -104,9 +117,8 @@ class Model(ModelMetadata):
 
     @contextmanager
     def _intervening(self, **settings: Any) -> Iterator[None]:
-        self.backend.require_transformers("An intervention")
         interventions = active_on(self.network).then(Settings.of(settings).interventions)
-        with intervening(self.network, self.family, interventions):
+        with self.backend.intervening(interventions):
             yield
 
     def has_fast_pass(self, length: int) -> bool:
@@ -117,8 +129,11 @@ class Model(ModelMetadata):
         """Whether a sequence this long may be cut up, padded or resumed from a cache, to the same effect.
 
         Not with a user's hooks, which may count positions; nor in 8 bits, where outliers are found across all
-        positions; nor where LongRoPE changes every position's rotation with the total length.
+        positions; nor where LongRoPE changes every position's rotation with the total length; nor in a model whose
+        family is not known, which may have a recurrent state or a cache of its own.
         """
+        if not self.can_be_probed:
+            return False
         rope = getattr(self._config, "rope_parameters", None) or {}
         stretched = rope.get("rope_type") == "longrope" and length > rope["original_max_position_embeddings"]
         return not (stretched or self.quantization == "8bit" or self.backend.changes())
@@ -128,35 +143,23 @@ class Model(ModelMetadata):
         return super().describe() | {
             "dtype": self.dtype,
             "quantization": self.quantization,
-            "device": "+".join(sorted({str(weights.device) for weights in self.network.parameters()})),
+            "device": "+".join(sorted(map(str, devices_of(self.network)))),
             "hooks": self.backend.changes(),
-            "fingerprint": self._fingerprint(),
+            "fingerprint": fingerprint_of(self.network, self.tokenizer),
         }
 
     def _fingerprint_parts(self) -> list[Any]:
         """What counts of it where a user's function refers to it. See `interp.fingerprints`."""
-        return [self._fingerprint(), self.backend.changes()]
-
-    def _fingerprint(self) -> str:
-        sums = [sum_of_bits(weights) for weights in self.network.parameters()]
-        shape = [getattr(self._config, name, None) for name in ("rope_parameters", "sliding_window", "rms_norm_eps")]
-        return digest([sums, shape, self.tokenizer.get_vocab(), self.tokenizer.chat_template])
-
-
-def sum_of_bits(weights: torch.Tensor) -> int:
-    """The sum of its 64-bit words, wrapping round: exact, the same on every device, and as quick as reading them."""
-    octets = weights.detach().reshape(-1).view(torch.uint8)
-    if len(octets) % 8 or octets.storage_offset() % 8 or octets.data_ptr() % 8:
-        octets = torch.cat([octets, octets.new_zeros(-len(octets) % 8)])
-    return int(octets.view(torch.int64).sum())
+        return [fingerprint_of(self.network, self.tokenizer), self.backend.changes()]
 
 
 def require_faithful_lens(model: Model, recorded: Recorded, target: Sequence[int]) -> None:
     """The lens of the last block's output must give the model's own probabilities, or no layer's can be trusted."""
     require_finite(model, recorded.logprobs)
     logits = Lens(model.network, model.family).logits(recorded.post_ffn[-1])
-    tolerance = max(1e-4, 4 * torch.finfo(logits.dtype).eps) * logits.abs().max().float()
-    if not (target_logprobs(logits, target) - recorded.logprobs).abs().max() <= tolerance + 1e-5:
+    tolerance = max(1e-4, 4 * torch.finfo(model.network.dtype).eps) * float(logits.abs().max())
+    difference = target_logprobs(logits, target).cpu() - recorded.logprobs.cpu()
+    if not difference.abs().max() <= tolerance + 1e-5:
         raise InterpError(
             f"The logit lens does not reproduce the logits of {model.id}, so its PKS would be wrong. "
             "Remove whatever changes the logits after the last block, or use another model."

@@ -1,27 +1,26 @@
-"""From a name, a folder or a transformers model to a `Model`. Code that comes with a model is never run."""
+"""From a name, a folder or a transformers model to a `Model`."""
 
 import gc
 import importlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
-from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from huggingface_hub import errors as hub_errors
 
 from interp import progress
-from interp.errors import InterpError, first_line, missing_extra
-from interp.model.backends import Backend, backend_for, backend_of, require_library
+from interp.errors import InterpError, missing_extra
+from interp.model.backends import TRANSFORMERS, Backend, backend_for, backend_of, require_library
+from interp.model.checkpoint import explained, load_metadata, load_network, load_tokenizer
 from interp.model.families import Family, family_of, given_family
 from interp.model.family_check import require_sound_family
-from interp.model.hardware import choose_device, choose_dtype, is_out_of_memory, memory_guard
+from interp.model.hardware import choose_device, choose_dtype, memory_guard
 from interp.model.loaded import Model
-from interp.model.metadata import ModelMetadata
-from interp.model.names import SHORT_NAMES, model_id
+from interp.model.names import model_id
+from interp.model.wrappers import unwrapped
 from interp.settings import DEFAULT_MODEL, Settings
 
 _kept = ContextVar[dict[tuple[Any, ...], Model] | None]("kept", default=None)
@@ -42,8 +41,8 @@ def load_model(
 
     Args:
         model: A Hugging Face id, a short name or a folder. Or a model that is loaded already: by transformers, as a
-            TransformerLens `TransformerBridge`, or by nnsight. That stays on its device and in its dtype, and its
-            hooks or edits apply.
+            `PeftModel`, compiled, as a TransformerLens `TransformerBridge`, or by nnsight. That stays on its device
+            and in its dtype, and its adapters, hooks or edits apply.
         tokenizer: The model's tokenizer. By default it is found by the model's name.
         device: auto, cpu, mps, cuda or cuda:N. auto spreads the model over all GPUs.
         dtype: auto, float32, bfloat16 or float16. auto is float32 on a CPU, and bfloat16 on a GPU that has it.
@@ -117,46 +116,32 @@ def _adopt(given: Any, tokenizer: Any, backend_name: str, family: Family | None)
         raise _other_backend(backend.name, backend_name)
     if backend and family:
         raise InterpError(f"A family cannot be checked on a model of {backend.name}. Pass the transformers model.")
-    network = backend.network if backend else given
+    network = backend.network if backend else unwrapped(given)
     if not isinstance(network, transformers.PreTrainedModel):
         raise InterpError(
             f"A {type(network).__name__} is not a model. Pass a name, a folder, or a model of transformers, "
             "TransformerLens or nnsight."
         )
-    family_of(network.config, family)
+    if network.config.is_encoder_decoder:
+        raise InterpError(
+            f"A {type(network).__name__} is not a causal language model. Load one with AutoModelForCausalLM."
+        )
     if tokenizer is None:
         tokenizer = getattr(backend, "tokenizer", None)
     if tokenizer is None:
         name = network.config.name_or_path
         if not name:
             raise InterpError("This model has no name to find its tokenizer by. Pass tokenizer= as well.")
-        with _explained(name):
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        with explained(name):
+            tokenizer = load_tokenizer(name)
     return Model(backend or _checked_backend(backend_name, network, tokenizer, family), tokenizer)
 
 
 def _checked_backend(name: str, network: Any, tokenizer: Any, family: Family | None) -> Backend:
     if family:
+        family_of(network.config, family)
         require_sound_family(network, tokenizer, family)
     return backend_for(name, network, tokenizer, family)
-
-
-def load_metadata(id_: str, tokenizer: Any, revision: str | None, family: Family | None = None) -> ModelMetadata:
-    """The tokenizer and the configs, without the weights."""
-    if id_.startswith((".", "/", "~")) and not Path(id_, "config.json").is_file():
-        raise InterpError(f"There is no model in {id_}: it has no config.json. Check the --model path.")
-    with _explained(id_), progress.quiet_transformers():
-        # The hub's cache keeps each commit's files in a folder named after it.
-        snapshot = Path(transformers.utils.cached_file(id_, "config.json", revision=revision)).parent
-        revision = None if Path(id_).is_dir() else snapshot.name
-        source = {"revision": revision, "trust_remote_code": False}
-        config = transformers.AutoConfig.from_pretrained(id_, **source)
-        generation_config = None
-        with suppress(OSError):  # not every model has one
-            generation_config = transformers.GenerationConfig.from_pretrained(id_, revision=revision)
-        if tokenizer is None:
-            tokenizer = transformers.AutoTokenizer.from_pretrained(id_, **source)
-    return ModelMetadata(id_, revision, config, generation_config, tokenizer, family)
 
 
 def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> Model:
@@ -165,26 +150,12 @@ def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> M
     quantization = _quantization(chosen.quantize, dtype)
     metadata = load_metadata(id_, tokenizer, revision)
     family = given_family(chosen.family)
-    family_of(metadata.config, family)
+    if family or chosen.backend not in ("auto", TRANSFORMERS):
+        family_of(metadata.config, family)
     progress.say(f"Loading {id_}")
     with memory_guard(f"loading {id_}"):
-        with _explained(id_), progress.quiet_transformers():
-            network, report = transformers.AutoModelForCausalLM.from_pretrained(
-                id_,
-                revision=metadata.revision,
-                dtype=dtype,
-                device_map="auto" if chosen.device == "auto" and torch.cuda.device_count() > 1 else device,
-                use_safetensors=True,
-                use_kernels=False,  # newer transformers would swap layers for code from the hub
-                trust_remote_code=False,
-                output_loading_info=True,
-                **quantization,
-            )
-        if report["missing_keys"]:  # transformers would fill them with random values
-            raise InterpError(
-                f"{id_} lacks weights, such as {min(report['missing_keys'])}. "
-                "Use a complete causal language model, or download this one again."
-            )
+        is_spread = chosen.device == "auto" and torch.cuda.device_count() > 1
+        network = load_network(metadata, dtype=dtype, device_map="auto" if is_spread else device, **quantization)
         if {"cpu", "disk"} & set(getattr(network, "hf_device_map", {}).values()) and device.type == "cuda":
             raise InterpError(f"{id_} does not fit on the GPUs. Free some, or use --quantize 4bit or --device cpu.")
         for module in network.modules() if chosen.quantize else ():
@@ -203,34 +174,6 @@ def _quantization(bits: str | None, dtype: torch.dtype) -> dict[str, Any]:
     return {
         "quantization_config": transformers.BitsAndBytesConfig(**four if bits == "4bit" else {"load_in_8bit": True})
     }
-
-
-@contextmanager
-def _explained(id_: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # the hub, safetensors and tokenizers each have errors of their own
-        if isinstance(error, InterpError) or is_out_of_memory(error):
-            raise
-        raise InterpError(_explanation(id_, error)) from error
-
-
-def _explanation(id_: str, error: BaseException) -> str:
-    cause: BaseException | None = error
-    while cause is not None:
-        if isinstance(cause, hub_errors.GatedRepoError):
-            return (
-                f"The model {id_} is gated. Accept its licence at https://huggingface.co/{id_}, "
-                "then sign in with `hf auth login` or set HF_TOKEN."
-            )
-        cause = cause.__cause__
-    if Path(id_).is_dir():
-        return f"Cannot load the model in {id_}: {first_line(error)}. It needs safetensors weights and a tokenizer."
-    return (
-        f"Cannot get the model {id_!r}: {first_line(error)}. Check its name and your connection, and sign in "
-        f"with `hf auth login` if it is private or gated. --model also takes a folder, or one of: "
-        f"{', '.join(SHORT_NAMES)}."
-    )
 
 
 load_card = load_metadata  # its name in the first release

@@ -28,7 +28,7 @@ class ModelMetadata:
 
     @property
     def layer_count(self) -> int:
-        return self._config.num_hidden_layers
+        return getattr(self._config, "num_hidden_layers", 0)
 
     @property
     def head_count(self) -> int:
@@ -37,7 +37,7 @@ class ModelMetadata:
     @property
     def context_window(self) -> int:
         family = self.given_family or FAMILIES.get(self.config.model_type, FAMILIES["llama"])  # a server runs any type
-        return getattr(self._config, family.context_window, None) or sys.maxsize
+        return max(0, getattr(self._config, family.context_window, None) or 0) or sys.maxsize  # XLNet's is -1
 
     @property
     def end_ids(self) -> set[int]:

@@ -32,7 +32,7 @@ def model_id(name: str) -> str:
 def folder_stamp(id_: str) -> str | None:
     """A value that changes when a local model's files do. None where there are no local weights."""
     folder = Path(id_)
-    if not (folder.is_absolute() and any(folder.glob("*.safetensors"))):
+    if not (folder.is_absolute() and any(file.suffix in (".safetensors", ".bin") for file in folder.glob("*"))):
         return None
     files = sorted(file for file in folder.iterdir() if file.is_file())
     return digest([(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files])

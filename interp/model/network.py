@@ -2,29 +2,71 @@
 
 import copy
 import inspect
+import logging
 import re
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 # The libraries' plumbing, and interventions, which are recorded as settings.
 _OWN_HOOKS = ("transformers.", "transformer_lens.model_bridge.", "interp.model.scaling")
+_ATTENTION_KERNELS = [
+    SDPBackend.FLASH_ATTENTION,
+    SDPBackend.EFFICIENT_ATTENTION,
+    SDPBackend.MATH,
+    SDPBackend.OVERRIDEABLE,
+]
+_logged: set[str] = set()
 
 
 @contextmanager
 def evaluating(network: Any) -> Iterator[None]:
-    """No dropout and no gradients; a model that was being trained is handed back as it was."""
+    """No dropout, no gradients and no compiled code; a model that was being trained is handed back as it was."""
     training = [module for module in network.modules() if module.training]
     for module in training:
         module.training = False
     try:
-        with torch.inference_mode():
+        with torch.inference_mode(), choosing_kernels(), _uncompiled():
             yield
     finally:
         for module in training:
             module.training = True
+
+
+@contextmanager
+def choosing_kernels() -> Iterator[None]:
+    """Attention without cuDNN's kernel, which plans anew for each length of prompt, and bitsandbytes' warning once."""
+    with sdpa_kernel(_ATTENTION_KERNELS), _warning_once(logging.getLogger("bitsandbytes.autograd._functions")):
+        yield
+
+
+@contextmanager
+def _warning_once(logger: logging.Logger) -> Iterator[None]:
+    """In 8 bits, each product would log that it casts its input to float16."""
+
+    def is_new(record: logging.LogRecord) -> bool:
+        was_logged = record.getMessage() in _logged
+        _logged.add(record.getMessage())
+        return not was_logged
+
+    is_outermost = not any(getattr(other, "__module__", None) == __name__ for other in logger.filters)
+    if is_outermost:
+        logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)
+
+
+def _uncompiled() -> AbstractContextManager[Any]:
+    """A compiled graph would be built again for each length, and need not run the hooks that are added later."""
+    if "torch._dynamo" not in sys.modules:  # then nothing is compiled, and importing it would take seconds
+        return nullcontext()
+    return torch.compiler.set_stance("force_eager")
 
 
 @contextmanager
@@ -51,6 +93,12 @@ def replaced_forward(module: Any, forward: Any) -> Iterator[None]:
             vars(module)["forward"] = own
 
 
+def last_logits_argument(network: Any, count: int) -> dict[str, Any]:
+    """Given a number, Gemma 4 would drop the other positions in its last layers. Given a slice, it computes them."""
+    shares_keys = getattr(network.config.get_text_config(), "num_kv_shared_layers", 0)
+    return {"logits_to_keep": slice(-count, None) if shares_keys else count}
+
+
 def cache_argument(network: Any, cache: Any) -> dict[str, Any]:
     """Newer releases of transformers call `past_key_values` `cache`."""
     if cache is None:
@@ -64,13 +112,21 @@ def hooks_on(network: Any, *, forwards: bool = False) -> list[str]:
     found = [("*", hook) for hook in (*every._global_forward_pre_hooks.values(), *every._global_forward_hooks.values())]
     for path, module in network.named_modules():
         found += [(path, hook) for hook in (*module._forward_pre_hooks.values(), *module._forward_hooks.values())]
-        if forwards and "forward" in vars(module) and not hasattr(module, "_hf_hook"):  # accelerate's moves tensors
+        if forwards and _has_other_forward(module):
             found.append((path, module.forward))
     return [
         re.sub(" at 0x[0-9a-fA-F]+", "", f"{path}: {getattr(hook, '__name__', type(hook).__name__)}")
         for path, hook in found
         if not (getattr(hook, "__module__", None) or "").startswith(_OWN_HOOKS)
     ]
+
+
+def _has_other_forward(module: Any) -> bool:
+    """accelerate's only moves tensors, and a compiled one is run as it was written."""
+    if "forward" not in vars(module) or hasattr(module, "_hf_hook") or "_orig_mod" in module._modules:
+        return False
+    compiled = getattr(module.forward, "_torchdynamo_orig_callable", None)
+    return getattr(compiled, "__func__", None) is not type(module).forward
 
 
 def twin(network: Any) -> Any:

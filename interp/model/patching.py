@@ -11,7 +11,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from interp.model.fast_pass import NO_START, Start, continue_with, start_of
+from interp.model.attention import NO_START, Start
+from interp.model.fast_pass import continue_with, start_of
 from interp.model.hardware import memory_guard
 from interp.model.loaded import Model, require_finite
 from interp.model.network import evaluating
@@ -21,21 +22,25 @@ from interp.prompts.tokens import Prompt
 
 Site = tuple[str, int]  # a component and a layer
 Target = Sequence[int]
-Visit = Callable[[Site, Float[Tensor, "row d_model"], Sequence[Target], int], None]
+Visit = Callable[[Site, Any, Float[Tensor, "row d_model"], Sequence[Target], int], None]  # `Any` is the module
 
 _ROWS_IN_A_PASS = 384
 
 
 class Patcher:
     def __init__(self, model: Model) -> None:
-        model.backend.require_transformers("Patching")
         self._model = model
         family = model.family
-        paths = dict(zip(COMPONENTS, (family.ffn_added, family.attention_added, ""), strict=True))
-        self._modules = {
-            (component, layer): block.get_submodule(path)
-            for component, path in paths.items()
-            for layer, block in enumerate(model.network.get_submodule(family.blocks))
+        blocks = model.backend.captured_network.get_submodule(family.blocks)
+        modules_of = {
+            "ffn": family.ffn_outputs,
+            "attention": lambda block: [block.get_submodule(family.attention_added)],
+            "residual": lambda block: [block],
+        }
+        self._modules: dict[Site, list[Any]] = {
+            (component, layer): modules_of[component](block)
+            for component in COMPONENTS
+            for layer, block in enumerate(blocks)
         }
 
     def each_site(self, source: Prompt, edited: Prompt, targets: Sequence[Target]) -> Patched:
@@ -46,17 +51,17 @@ class Patcher:
         self, source: Prompt, edited: Prompt, targets: Sequence[Target], variants: Sequence[Collection[Site]]
     ) -> tuple[Float[np.ndarray, " target"], Float[np.ndarray, "variant target"]]:
         """Each target's log-probability after `source`; and after `edited`, with each variant's sites from there."""
-        outputs: dict[tuple[Site, int], Tensor] = {}
+        outputs: dict[tuple[Any, int], Tensor] = {}  # by module and target
 
-        def keep(site: Site, states: Tensor, fed: Sequence[Target], first: int) -> None:
+        def keep(_site: Site, module: Any, states: Tensor, fed: Sequence[Target], first: int) -> None:
             for branch, rows in enumerate(states.split(list(map(len, fed))), first):
-                outputs[site, branch] = rows.clone()
+                outputs[module, branch] = rows.clone()
 
-        def put(site: Site, states: Tensor, fed: Sequence[Target], first: int) -> None:
+        def put(site: Site, module: Any, states: Tensor, fed: Sequence[Target], first: int) -> None:
             for branch, end in enumerate(accumulate(map(len, fed)), first):
                 variant, target = divmod(branch, len(targets))
                 if site in variants[variant]:
-                    states[end - len(targets[target]) : end] = outputs[site, target]
+                    states[end - len(targets[target]) : end] = outputs[module, target]
 
         model = self._model
         network = self._model.network
@@ -89,11 +94,12 @@ class Patcher:
         return torch.stack(totals)
 
     @contextmanager
-    def _visiting(self, rows: slice, visit: Callable[[Site, Tensor], None]) -> Iterator[None]:
-        def hook(site: Site, _module: Any, _inputs: Any, output: Any) -> None:
-            visit(site, first_of(output)[0, rows])
+    def _visiting(self, rows: slice, visit: Callable[[Site, Any, Tensor], None]) -> Iterator[None]:
+        def hook(site: Site, module: Any, _inputs: Any, output: Any) -> None:
+            visit(site, module, first_of(output)[0, rows])
 
         with ExitStack() as hooks:
-            for site, module in self._modules.items():
-                hooks.enter_context(module.register_forward_hook(partial(hook, site)))
+            for site, modules in self._modules.items():
+                for module in modules:
+                    hooks.enter_context(module.register_forward_hook(partial(hook, site)))
             yield

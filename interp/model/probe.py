@@ -1,21 +1,31 @@
-"""Probing the prompts of one example, with whatever they share computed once."""
+"""Probing prompts: whatever one example's have in common is computed once, and on a GPU many share a pass."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import islice
+from typing import Any, TypeVar
 
 from torch import Tensor
 
 from interp.errors import InterpError
+from interp.model import batching
+from interp.model.attention import NO_START, Start
+from interp.model.attention_sums import WAITING_BYTES
 from interp.model.backends.torch_hooks import TorchHooks
-from interp.model.fast_pass import NO_START, Start, capture
-from interp.model.hardware import memory_guard
+from interp.model.fast_pass import Probe, capture
+from interp.model.hardware import is_out_of_memory, memory_guard
 from interp.model.loaded import Model, require_faithful_lens, require_finite
 from interp.model.recording import Recorded
 from interp.model.requests import Request
 from interp.prompts.tokens import Prompt
 
+Label = TypeVar("Label")
+
 TOO_LATE = "A run's capture has its attention only during the measure's call. Read it there."
+_TOKENS_IN_A_PASS = 16_384  # a GPU's products run at their full rate well below this
+_FLOAT32_BYTES = 4
 
 
 class Probed:
@@ -39,94 +49,160 @@ class Probed:
         self._again = None
 
 
-@dataclass
-class _Pass:
-    request: Request
-    needed: bool
-    source: int | None = None  # the pass that it takes its start from
-    reused: int = 0
-    keep: int = 0
+@dataclass(frozen=True)
+class _Planned:
+    """A prompt that the model has to read."""
+
+    probe: Probe
+    is_fast: bool
+    label: Any  # of its job
+    serves: dict[int, Request]  # by their index in the job; none, if it is read only for others to build on
 
 
 class Prober:
     """Lives no longer than a run: the user may change the model after it."""
 
-    def __init__(self, model: Model, attention_layers: Sequence[int] = ()) -> None:
+    def __init__(self, model: Model, attention_layers: Sequence[int] = (), batch_size: int | None = None) -> None:
         """The attention matrices of `attention_layers` are kept. Once any have been asked for, all are."""
         self._model = model
         self._attention_layers = attention_layers
+        # One prompt keeps a CPU busy. Alone in its pass, it has the same bits whatever else the run holds.
+        self._limit = batching.BatchLimit(1 if batching.is_on_a_cpu(model.network) else batch_size or batching.ON_A_GPU)
+        self._bytes_per_token = batching.bytes_per_token(model.config, model.network.dtype.itemsize)
         self._shared_ids: tuple[int, ...] = ()
         self._shared = NO_START
 
     def run(self, job: Sequence[Request]) -> Iterator[tuple[int, Probed]]:
         """The index and the outcome of each request that wants any target. No value depends on which are wanted."""
-        starts: dict[int, Start] = {}
+        for _, index, probed in self.each([(None, job)]):
+            yield index, probed
+
+    def each(self, jobs: Iterable[tuple[Label, Sequence[Request]]]) -> Iterator[tuple[Label, int, Probed]]:
+        """`run` for each job in turn, with its label. Jobs are taken only as a batch needs them."""
+        plans = (planned for label, job in jobs for planned in self._plan(label, job))
+        waiting: deque[_Planned] = deque()
+        while True:
+            waiting.extend(islice(plans, max(0, self._limit.size - len(waiting))))
+            if not waiting:
+                return
+            for recorded in self._try_batch(self._next_batch(waiting)):
+                yield from self._outcomes(waiting.popleft(), recorded)
+
+    def _outcomes(self, planned: _Planned, recorded: list[Recorded]) -> Iterator[tuple[Any, int, Probed]]:
+        for one in recorded:
+            require_finite(self._model, one.logprobs, one.span_attention, one.attention_entropy, one.post_ffn)
+        again = cache(partial(self._with_attention, planned))
+        for index, request in planned.serves.items():
+            probed = Probed(request, recorded, again)
+            try:
+                yield planned.label, index, probed
+            finally:
+                probed.close()
+
+    def _plan(self, label: Any, job: Sequence[Request]) -> Iterator[_Planned]:
+        # Identical prompts are read once, so that they score identically in any dtype.
         first_alike = [next(i for i, other in enumerate(job) if _alike(other, request)) for request in job]
-        for index, planned in enumerate(self._plan(job, first_alike)):
-            if not planned.needed:
-                continue
-            start = None if planned.source is None else starts[planned.source].cut(planned.reused)
-            with memory_guard(f"probing a prompt of {len(planned.request.prompt.ids):,} tokens"):
-                recorded, starts[index] = self._capture(planned.request, start, planned.keep)
-            for one in recorded:
-                require_finite(self._model, one.logprobs, one.span_attention, one.attention_entropy, one.post_ffn)
-            again = cache(partial(self._with_attention, planned.request, start))
-            # Identical prompts share one pass, so that they score identically in any dtype.
-            for twin, request in enumerate(job):
-                if first_alike[twin] == index and request.wanted:
-                    probed = Probed(request, recorded, again)
-                    try:
-                        yield twin, probed
-                    finally:
-                        probed.close()
+        is_fast = [self._model.has_fast_pass(request.length) for request in job]
+        needed, sources = _dependencies(job, first_alike, is_fast)
+        kept: dict[int, Start] = {}
+        for index in sorted(needed):
+            prompt = job[index].prompt
+            start = NO_START
+            if index in sources:
+                source, reused = sources[index]
+                start = kept[source].cut(reused)
+            elif is_fast[index] and (shared := prompt.ids[: min(prompt.shared, len(prompt.ids) - 1)]):
+                yield from self._plan_shared_start(label, shared)
+                start = self._shared
+            kept[index] = Start(max((reused for source, reused in sources.values() if source == index), default=0))
+            serves = {
+                twin: request for twin, request in enumerate(job) if first_alike[twin] == index and request.wanted
+            }
+            probe = Probe(prompt, list(job[index].targets.values()), start, kept[index])
+            yield _Planned(probe, is_fast[index], label, serves)
 
-    def _plan(self, job: Sequence[Request], first_alike: list[int]) -> list[_Pass]:
-        wanted = {first_alike[index] for index, request in enumerate(job) if request.wanted}
-        passes = [_Pass(request, index in wanted) for index, request in enumerate(job)]
-        for planned in reversed(passes):
-            request = planned.request
-            sources = [first_alike[index] for index in request.builds_on if self._is_fast(job[index])]
-            if not (planned.needed and sources and self._is_fast(request)):
-                continue
-            # The prompt's last position is read, so it is always computed.
-            most = len(request.prompt.ids) - 1
-            reused, source = max((min(request.prompt.in_common(job[index].prompt), most), index) for index in sources)
-            if reused > request.prompt.shared:
-                planned.source = source
-                planned.reused = reused
-                passes[source].needed = True
-                passes[source].keep = max(passes[source].keep, reused)
-        return passes
+    def _plan_shared_start(self, label: Any, ids: tuple[int, ...]) -> Iterator[_Planned]:
+        """The instruction and the demonstrations, which other examples have too. Only the latest are held."""
+        if ids != self._shared_ids:
+            self._shared_ids = ids
+            self._shared = Start(len(ids))
+            yield _Planned(Probe(Prompt(ids), [ids[:1]], kept=self._shared), True, label, {})
 
-    def _is_fast(self, request: Request) -> bool:
-        return self._model.has_fast_pass(request.length)
+    def _next_batch(self, waiting: deque[_Planned]) -> list[_Planned]:
+        """The first of the waiting prompts: as many as fit, and one at the least."""
+        if self._limit.size == 1 or not waiting[0].is_fast:
+            return [waiting[0]]
+        room = batching.room_for_a_batch(self._model.network)
+        tokens = 0
+        batch: list[_Planned] = []
+        for planned in islice(waiting, self._limit.size):
+            room -= self._bytes_for(planned.probe)
+            tokens += len(planned.probe.prompt.ids) - planned.probe.start.length
+            if batch and (room < 0 or tokens > _TOKENS_IN_A_PASS or not planned.is_fast):
+                break
+            batch.append(planned)
+        return batch
 
-    def _with_attention(self, request: Request, start: Start | None) -> list[Recorded]:
-        self._attention_layers = range(self._model.layer_count)
-        return self._capture(request, start, 0)[0]
-
-    def _capture(self, request: Request, start: Start | None, keep: int) -> tuple[list[Recorded], Start]:
+    def _bytes_for(self, probe: Probe) -> int:
         model = self._model
-        prompt = request.prompt
-        targets = list(request.targets.values())
-        if self._is_fast(request):
-            start = start or self._start_of(prompt.ids[: min(prompt.shared, len(prompt.ids) - 1)])
-            return capture(model.network, prompt, targets, start, keep, model.family, self._attention_layers)
-        if isinstance(model.backend, TorchHooks) and model.allows_shortcuts(request.length) and not prompt.blocked:
-            return model.backend.capture_in_steps(prompt, targets, self._attention_layers), NO_START
+        rows = probe.edges[-1]
+        keys = len(probe.prompt.ids) + rows
+        residuals = 4 * rows * model.layer_count * model.config.get_text_config().hidden_size
+        matrices = 2 * len(self._attention_layers) * model.head_count * rows * keys
+        waiting = min(WAITING_BYTES, _FLOAT32_BYTES * model.layer_count * model.head_count * rows * keys)
+        return keys * self._bytes_per_token + _FLOAT32_BYTES * (residuals + matrices) + waiting
+
+    def _try_batch(self, batch: list[_Planned]) -> list[list[Recorded]]:
+        """What was recorded of each prompt; or nothing, after making later batches smaller."""
+        with memory_guard(f"probing a prompt of {len(batch[0].probe.prompt.ids):,} tokens"):
+            try:
+                recorded = self._capture(batch)
+            except Exception as error:
+                if len(batch) == 1 or not is_out_of_memory(error):
+                    raise
+            else:
+                self._limit.fitted()
+                return recorded
+        for planned in batch:
+            planned.probe.kept.by_layer.clear()
+        self._limit.ran_out(len(batch))
+        return []
+
+    def _with_attention(self, planned: _Planned) -> list[Recorded]:
+        self._attention_layers = range(self._model.layer_count)
+        return self._capture([replace(planned, probe=replace(planned.probe, kept=NO_START))])[0]
+
+    def _capture(self, batch: list[_Planned]) -> list[list[Recorded]]:
+        model = self._model
+        if batch[0].is_fast:
+            return capture(model.network, model.family, [planned.probe for planned in batch], self._attention_layers)
+        prompt = batch[0].probe.prompt
+        targets = batch[0].probe.targets
+        length = len(prompt.ids) + max(map(len, targets))
+        if isinstance(model.backend, TorchHooks) and model.allows_shortcuts(length) and not prompt.blocked:
+            return [model.backend.capture_in_steps(prompt, targets, self._attention_layers)]
         recorded = model.backend.capture(prompt, targets, self._attention_layers)
         require_faithful_lens(model, recorded[0], targets[0])  # a hook may have come since the model was loaded
-        return recorded, NO_START
+        return [recorded]
 
-    def _start_of(self, ids: tuple[int, ...]) -> Start:
-        """The instruction and the demonstrations, which other examples have too. Only the latest are held."""
-        if ids and ids != self._shared_ids:
-            model = self._model
-            self._shared_ids = ()
-            self._shared = NO_START
-            _, self._shared = capture(model.network, Prompt(ids), [ids[:1]], keep=len(ids), family=model.family)
-            self._shared_ids = ids
-        return self._shared if ids else NO_START
+
+def _dependencies(
+    job: Sequence[Request], first_alike: list[int], is_fast: list[bool]
+) -> tuple[set[int], dict[int, tuple[int, int]]]:
+    """The requests that have to be read; and for some, the one that they start from and how many tokens they take."""
+    needed = {first_alike[index] for index, request in enumerate(job) if request.wanted}
+    sources = {}
+    for index in reversed(range(len(job))):
+        prompt = job[index].prompt
+        candidates = [first_alike[other] for other in job[index].builds_on if is_fast[other]]
+        if not (index in needed and candidates and is_fast[index]):
+            continue
+        most = len(prompt.ids) - 1  # the prompt's last position is read, so it is always computed
+        reused, source = max((min(prompt.in_common(job[other].prompt), most), other) for other in candidates)
+        if reused > prompt.shared:
+            sources[index] = source, reused
+            needed.add(source)
+    return needed, sources
 
 
 def _alike(first: Request, second: Request) -> bool:

@@ -9,14 +9,13 @@ from typing import Any
 import torch
 from jaxtyping import Float
 from torch import Tensor
-from torch.nn.functional import pad
 
 from interp.errors import InterpError
+from interp.model.attention_sums import AttentionMatrices, AttentionRows, AttentionSums
 from interp.model.families import Family
 from interp.text import Span
 
 States = Float[Tensor, "1 pos d_model"]
-AttentionRows = Float[Tensor, "head row key"]
 
 
 @dataclass(frozen=True)
@@ -36,28 +35,6 @@ class Recorded:
         return float(self.logprobs.cpu().numpy().sum(dtype="float64"))
 
 
-class AttentionMatrices:
-    """The attention probabilities of some layers, filled in as their rows arrive."""
-
-    def __init__(self, layers: Sequence[int], rows: int, keys: int) -> None:
-        self._places = {layer: place for place, layer in enumerate(layers)}
-        self._filled = dict.fromkeys(layers, 0)
-        self._size = rows, keys
-        self.values = torch.empty(0)
-
-    def add(self, layer: int, rows: AttentionRows) -> None:
-        """Takes the layer's next few rows. The keys that they lack lie after them, and get no attention."""
-        if layer not in self._places:
-            return
-        heads, count, keys = rows.shape
-        if not self.values.numel():
-            with torch.inference_mode(False):  # users get this tensor, and may change it
-                self.values = torch.zeros(len(self._places), heads, *self._size, device=rows.device)
-        first = self._filled[layer]
-        self.values[self._places[layer], :, first : first + count, :keys] = rows
-        self._filled[layer] += count
-
-
 class Recorder:
     """Keeps the last `count` positions of whatever it is shown.
 
@@ -67,74 +44,93 @@ class Recorder:
     def __init__(self, count: int, spans: Sequence[Span], matrices: AttentionMatrices | None = None) -> None:
         self.count = count
         self.attention_rows = count  # how many of the last rows of attention it must be shown
-        self._spans = spans
-        self._matrices = matrices
+        self._attention = AttentionSums(count, spans, matrices)
         self._pre_ffn: dict[int, Tensor] = {}
         self._post_ffn: dict[int, Tensor] = {}
-        self._attention: dict[int, list[Float[Tensor, "row span+1"]]] = {}  # the last column is the entropy
 
     def add_to_pre_ffn(self, layer: int, states: States) -> None:
         """Called once, or for a parallel block with its input and with its attention's output."""
-        self._pre_ffn[layer] = states[0, -self.count :] + self._pre_ffn.get(layer, 0)
+        kept = self._kept_of(states)
+        if layer in self._pre_ffn:
+            kept += self._pre_ffn[layer].to(kept.device)
+        self._pre_ffn[layer] = kept
 
     def keep_post_ffn(self, layer: int, states: States) -> None:
-        self._post_ffn[layer] = states[0, -self.count :].clone()  # a view would keep the whole prompt alive
+        self._post_ffn[layer] = self._kept_of(states)
 
     def keep_pattern(self, layer: int, pattern: Float[Tensor, "1 head pos key"]) -> None:
-        self.keep_attention(layer, pattern[0, :, -self.attention_rows :].float())
+        self.keep_attention(layer, pattern[0, :, -self.attention_rows :].to(torch.float32, copy=True))
 
     def keep_attention(self, layer: int, rows: AttentionRows) -> None:
         """Takes the layer's next few rows."""
-        if self._matrices:
-            self._matrices.add(layer, rows)
-        per_key = rows.mean(0)
-        columns = [per_key[:, start:end].sum(-1) for start, end in self._spans]
-        logs = rows.clamp_min(torch.finfo(rows.dtype).tiny).log_()
-        columns.append(-logs.mul_(rows).sum(-1).mean(0))
-        self._attention.setdefault(layer, []).append(torch.stack(columns, -1))
+        self._attention.add(layer, rows)
 
-    def recorded(
-        self,
-        logits: Float[Tensor, "1 pos vocab"],
-        target: Sequence[int],
-        rows: Sequence[int] = (),
-        keys: Sequence[int] = (),
-    ) -> Recorded:
-        """What belongs to one target.
+    def recorded(self, logits: Float[Tensor, "1 pos vocab"], target: Sequence[int], device: torch.device) -> Recorded:
+        """What belongs to the target that the first kept positions predict.
 
         Args:
             logits: Those of at least the kept positions.
             target: The target's token ids.
-            rows: The kept positions that predict them. By default these are the first ones.
-            keys: The prompt and the target but for its last token, where the pass held other targets too.
+            device: Where it is all gathered. The layers may lie on several.
         """
-        if not (self._post_ffn and self._attention.keys() == self._pre_ffn.keys() == self._post_ffn.keys()):
+        pre_ffn, post_ffn = self.stacked(self._attention.layers, device)
+        rows = list(range(len(target)))
+        span_attention, attention_entropy = self._attention.means(rows, device)
+        return Recorded(
+            pre_ffn=pre_ffn[:, rows],
+            post_ffn=post_ffn[:, rows],
+            logprobs=target_logprobs(logits[0, -self.count :][rows], target).to(device),
+            span_attention=span_attention,
+            attention_entropy=attention_entropy,
+            attention=self._attention.matrices(rows, (), device),
+        )
+
+    def stacked(self, attending_layers: set[int], device: torch.device) -> Float[Tensor, "2 layer pos d_model"]:
+        """The residuals before the FFNs and after them, if every layer that attended has reported its own."""
+        if not (self._post_ffn and attending_layers == self._pre_ffn.keys() == self._post_ffn.keys()):
             raise InterpError(
                 "Some layers of this model did not report their states: another library has probably replaced "
                 "its modules. Pass that library's model object, or the model as transformers loads it."
             )
-        rows = list(rows or range(len(target)))
+        states = [side[layer].to(device) for side in (self._pre_ffn, self._post_ffn) for layer in sorted(side)]
+        return torch.stack(states).unflatten(0, (2, -1))
 
-        def stacked(by_layer: dict[int, Tensor]) -> Tensor:
-            return torch.stack([by_layer[layer].to(logits.device) for layer in sorted(by_layer)])[:, rows]
+    def _kept_of(self, states: States) -> Float[Tensor, "pos d_model"]:
+        return states[0, -self.count :].clone()  # a view would keep the whole prompt alive
 
-        sums = {layer: torch.cat(parts)[-self.count :] for layer, parts in self._attention.items()}
-        means = stacked(sums).mean(1)
-        return Recorded(
-            pre_ffn=stacked(self._pre_ffn),
-            post_ffn=stacked(self._post_ffn),
-            logprobs=target_logprobs(logits[0, -self.count :][rows], target),
-            span_attention=means[:, :-1],
-            attention_entropy=means[:, -1],
-            attention=self._matrices_at(rows, keys),
-        )
 
-    def _matrices_at(self, rows: list[int], keys: Sequence[int]) -> Tensor | None:
-        if not self._matrices:
-            return None
-        with torch.inference_mode(False):
-            matrices = self._matrices.values[:, :, -self.count :][:, :, rows]
-            return pad(matrices[..., list(keys)], (0, 1)) if keys else matrices
+class RowRecorder(Recorder):
+    """Keeps the residuals of some positions, wherever they lie in the pass."""
+
+    def __init__(self, rows: "ReadRows") -> None:
+        super().__init__(len(rows), ())
+        self._rows = rows
+
+    def _kept_of(self, states: States) -> Float[Tensor, "pos d_model"]:
+        return self._rows.of(states)[0]
+
+
+class ReadRows:
+    """The positions of a pass that are read. Their indices are copied once to each device that needs them."""
+
+    def __init__(self, positions: Sequence[int]) -> None:
+        self._positions = positions
+        self._indices: dict[torch.device, Tensor] = {}
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def of(self, states: States) -> Float[Tensor, "1 row d_model"]:
+        return states.index_select(1, self._on(states.device))
+
+    def spread(self, rows: Float[Tensor, "1 row d_model"], length: int) -> States:
+        """The rows at their positions, with zeros between them."""
+        return rows.new_zeros(1, length, rows.shape[2]).index_copy_(1, self._on(rows.device), rows)
+
+    def _on(self, device: torch.device) -> Tensor:
+        if device not in self._indices:
+            self._indices[device] = torch.tensor(self._positions, device=device)
+        return self._indices[device]
 
 
 class EveryPositionRecorder(Recorder):
@@ -166,10 +162,6 @@ class EveryPositionRecorder(Recorder):
         self.residuals[side, self._places[layer]] += states[0].to(self.residuals.device)
 
 
-def matrices_of(layers: Sequence[int], rows: int, keys: int) -> AttentionMatrices | None:
-    return AttentionMatrices(layers, rows, keys) if layers else None
-
-
 def target_logprobs(logits: Float[Tensor, "pos vocab"], target: Sequence[int]) -> Float[Tensor, " pos"]:
     return logits.log_softmax(-1, dtype=torch.float32)[list(range(len(target))), list(target)]
 
@@ -177,6 +169,11 @@ def target_logprobs(logits: Float[Tensor, "pos vocab"], target: Sequence[int]) -
 def first_of(output: Any) -> Tensor:
     """Some modules return their states alone, and some in a tuple."""
     return output[0] if isinstance(output, tuple) else output
+
+
+def with_first(output: Any, states: Tensor) -> Any:
+    """A module's output, with these states in place of its own."""
+    return (states, *output[1:]) if isinstance(output, tuple) else states
 
 
 @contextmanager

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
+from interp.conditions.context import Context
 from interp.prompts.tokens import Prompt
 
 COMPONENTS = ("ffn", "attention", "residual")
@@ -23,6 +25,16 @@ class Request:
     @property
     def length(self) -> int:
         return len(self.prompt.ids) + max(map(len, self.targets.values()))
+
+
+@dataclass(frozen=True)
+class ProbeJob:
+    """The prompts of one example under one method. They share whatever they have in common."""
+
+    method: str
+    contexts: list[Context]  # that of each request
+    requests: list[Request]
+    missing: frozenset[Any]  # the keys of the rows that it is for
 
 
 @dataclass(frozen=True)

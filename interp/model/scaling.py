@@ -11,6 +11,7 @@ from torch import Tensor
 from interp.errors import InterpError
 from interp.interventions import Interventions
 from interp.model.families import Family
+from interp.model.recording import first_of, with_first
 
 _ACTIVE: weakref.WeakKeyDictionary[Any, Interventions] = weakref.WeakKeyDictionary()
 _NONE = Interventions()
@@ -38,8 +39,8 @@ def intervening(network: Any, family: Family, interventions: Interventions) -> I
     with ExitStack() as hooks:
         hooks.callback(_ACTIVE.__setitem__, network, before)
         for (layer,), factor in own.ffns.items():
-            ffn = blocks[layer].get_submodule(family.ffn_added)
-            hooks.enter_context(ffn.register_forward_hook(_scaling_output(factor, applies(ffn))))
+            for ffn in family.ffn_outputs(blocks[layer]):
+                hooks.enter_context(ffn.register_forward_hook(_scaling_output(factor, applies(ffn))))
         for layer in {layer for layer, _ in own.heads}:
             mixer = blocks[layer].get_submodule(family.head_mixer)
             factors = torch.tensor([own.heads.get((layer, head), 1.0) for head in range(heads)], dtype=torch.float64)
@@ -47,8 +48,8 @@ def intervening(network: Any, family: Family, interventions: Interventions) -> I
         yield
 
 
-def _scaling_output(factor: float, applies: Callable[[Any], bool]) -> Callable[..., Tensor | None]:
-    return lambda module, _inputs, output: output * factor if applies(module) else None
+def _scaling_output(factor: float, applies: Callable[[Any], bool]) -> Callable[..., Any]:
+    return lambda module, _inputs, output: with_first(output, first_of(output) * factor) if applies(module) else None
 
 
 def _scaling_heads(factors: Tensor, applies: Callable[[Any], bool]) -> Callable[..., Tensor | None]:

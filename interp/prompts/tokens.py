@@ -5,6 +5,7 @@ import datetime
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, pairwise
@@ -67,6 +68,9 @@ class PromptEncoder:
         self.uses_chat_template = chat_template and bool(tokenizer.chat_template)
         # A chat template writes its own start token, if the model wants one.
         self._start_ids = [] if self.uses_chat_template else self._added_start_ids()
+        # What the template puts before a reply, but leaves out when it asks for one: a space, or a channel's name.
+        self.reply_opening = self._find_reply_opening() if self.uses_chat_template else ""
+        self._gap = " " if self.reply_opening.endswith(" ") else ""  # it belongs to the reply's first token
         self._frames: dict[int, list[str]] = {}
         # A template may close a turn with a token that no config names as an end.
         self.end_of_turn: list[int] = tokenizer.convert_tokens_to_ids(self._control.findall(self._frame(1)[-1])[:1])
@@ -94,9 +98,9 @@ class PromptEncoder:
 
     def continuation(self, cue: str, text: str) -> tuple[int, ...]:
         """The ids of `text` as the words after `cue`. No token spans both, whatever stands before them."""
-        if not cue.strip():  # the first words of the reply, on a new line
-            cue = "\n"
-            text = text.strip()
+        if not cue.strip():  # the first words of the reply: after the template's space, or on a new line
+            cue = "]" if self._gap else "\n"
+            text = self._gap + text.strip()
         else:
             cue = cue.rstrip()
             text = " " + text.strip()
@@ -122,6 +126,8 @@ class PromptEncoder:
         if prompt.as_text is not None:
             return prompt.message, list(prompt.as_text), 0
         contents = [part for turn in (*prompt.earlier_turns, prompt) for part in (turn.message, turn.reply.rstrip())]
+        if contents[-1]:
+            contents[-1] = self._gap + contents[-1]
         text = ""
         as_text = []
         for piece, content in zip(self._frame(len(contents) - 1), contents, strict=True):
@@ -148,23 +154,38 @@ class PromptEncoder:
         return self._frames[messages]
 
     def _chat_frame(self, messages: int) -> list[str]:
+        pieces = self._rendered(messages, add_generation_prompt=True)
+        pieces[-1] += self.reply_opening.removesuffix(self._gap)
+        if thinking.ends_in_thinking(pieces[-1]):  # some templates always open a block, where no answer may stand
+            pieces[-1] += f"{thinking.CLOSING}\n\n"
+        return pieces
+
+    def _find_reply_opening(self) -> str:
+        asking = self._rendered(1, add_generation_prompt=True)[-1]
+        with suppress(InterpError):  # a template may refuse a chat that ends in a reply
+            answered = self._rendered(2, add_generation_prompt=False)[1]
+            # Some write an empty <think> block into a finished reply, though their model never writes one.
+            if answered.startswith(asking) and thinking.CLOSING not in answered[len(asking) :]:
+                return answered[len(asking) :]
+        return ""
+
+    def _rendered(self, messages: int, *, add_generation_prompt: bool) -> list[str]:
+        """The template's own text around that many messages."""
         try:
             rendered = self._tokenizer.apply_chat_template(
                 [{"role": ("user", "assistant")[index % 2], "content": _PLACEHOLDER} for index in range(messages)],
                 tokenize=False,
-                add_generation_prompt=True,
+                add_generation_prompt=add_generation_prompt,
                 enable_thinking=False,
                 chat_template=_PINNED_CLOCK + self._tokenizer.get_chat_template(),
             )
-            pieces = rendered.split(_PLACEHOLDER)
+            pieces: list[str] = rendered.split(_PLACEHOLDER)
             if len(pieces) != messages + 1:
                 raise ValueError("it does not print each message once")
         except Exception as error:  # the template is a program that came with the model
             raise InterpError(
                 f"The model's chat template cannot frame the messages ({first_line(error)}). Pass --no-chat-template."
             ) from error
-        if thinking.ends_in_thinking(pieces[-1]):  # some templates always open a block, where no answer may stand
-            pieces[-1] += f"{thinking.CLOSING}\n\n"
         return pieces
 
     def _tokenize(self, text: str, *, control_tokens: bool = False) -> tuple[list[int], list[Span]]:

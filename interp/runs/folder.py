@@ -18,7 +18,10 @@ from interp.runs.schemas import ADDED_COLUMNS, ON_REQUEST, SCHEMAS, schema_of
 
 Row = Mapping[str, Any]
 
+# The interval grows with the time that the run has taken, so that a long one writes few files.
 SECONDS_BETWEEN_PARTS = 5
+_SECONDS_BEFORE_IT_GROWS = 50
+_MOST_SECONDS_BETWEEN_PARTS = 120
 _PART = re.compile(r"part-[0-9]{6,}\.parquet")
 _LOCK = ".lock"
 
@@ -118,12 +121,13 @@ def _read_part(file: pq.ParquetFile, table: str, schema: pa.Schema) -> pa.Table:
 
 
 class RunWriter:
-    """Gathers rows, and stores them as a new part every few seconds."""
+    """Gathers rows, and stores them as a new part every so often."""
 
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
         self._waiting: dict[str, list[Row]] = {table: [] for table in SCHEMAS}
         self._next_part = {table: self._after_last_part(table) for table in SCHEMAS}
+        self._began = time.monotonic()
         self._last_flush = -float("inf")
 
     def write_manifest(self, manifest: Manifest) -> None:
@@ -138,7 +142,12 @@ class RunWriter:
 
     def add(self, table: str, rows: Iterable[Row]) -> None:
         self.hold(table, rows)
-        if time.monotonic() - self._last_flush >= SECONDS_BETWEEN_PARTS:
+        self.flush_if_due()
+
+    def flush_if_due(self) -> None:
+        now = time.monotonic()
+        interval = SECONDS_BETWEEN_PARTS * max(1, (now - self._began) / _SECONDS_BEFORE_IT_GROWS)
+        if now - self._last_flush >= min(interval, _MOST_SECONDS_BETWEEN_PARTS):
             self.flush()
 
     def flush(self) -> None:

@@ -5,7 +5,7 @@ The digests that name folders leave out what has its default, so that a new opti
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from interp.errors import InterpError
@@ -101,11 +101,25 @@ def is_same_definition(stored: Mapping[str, Any], now: Mapping[str, Any]) -> boo
     return stored["fingerprints"] == now["fingerprints"] or bool({*stored["fingerprints"]} & {*now["fingerprints"]})
 
 
-def require_same_generator(path: Path, stored: Manifest, served_model: str | None) -> None:
-    """For a folder that holds responses."""
-    before = stored.get("generation", {}).get("served_model")
-    if before != served_model:
-        raise another_run(path, f"the served model {before}" if before else "local generation")
+def require_same_generator(path: Path, stored: Manifest, now: Mapping[str, Any]) -> None:
+    """For a folder that holds responses. `now` is the manifest's entry `generation`."""
+    before = stored.get("generation", {})
+    if (name := before.get("served_model")) != now["served_model"]:
+        raise another_run(path, f"the served model {name}" if name else "local generation")
+    server = before.get("server", {})
+    server_now = now.get("server", {})
+    # One alias may stand for another model tomorrow. Its folder alone may differ from machine to machine.
+    roots = [PurePosixPath(entry["root"]).name for entry in (server, server_now) if "root" in entry]
+    if len(set(roots)) > 1:
+        raise another_run(path, f"the served model {server['root']}")
+    if server.get("penalises") != server_now.get("penalises"):
+        raise another_run(path, "a server that may apply --repetition-penalty to other tokens")
+
+
+def require_same_opening(path: Path, stored: Manifest, opening: str) -> None:
+    """For a folder that holds results. Earlier releases left out what a chat template puts before a reply."""
+    if stored.get("reply_opening", "") != opening:
+        raise another_run(path, "prompts whose reply opens otherwise than this chat template's")
 
 
 def require_same_dtype(path: Path, stored: Mapping[str, Any], dtype: str) -> None:
@@ -164,7 +178,7 @@ def generation_key(manifest: Manifest, with_adapter: bool, decoding: Mapping[str
     return digest(
         [
             [manifest["model"][key] for key in ("id", "fingerprint")],
-            manifest["generation"]["served_model"],
+            [manifest["generation"].get(key) for key in ("served_model", "server")],
             manifest["adapter"]["sha256"] if with_adapter and "adapter" in manifest else None,
             _values(manifest["settings"], interventions),
             decoding,

@@ -26,6 +26,7 @@ class _Model(TypedDict):
 
 class _ModelOfARun(_Model):
     files: str | None
+    in_memory: NotRequired[bool]
 
 
 class _Data(TypedDict):
@@ -71,8 +72,16 @@ class _Seeds(TypedDict):
     sha256: str
 
 
+class _Server(TypedDict, total=False):
+    kind: str
+    root: str
+    window: int
+    penalises: str
+
+
 class _Generation(TypedDict):
     served_model: str | None
+    server: NotRequired[_Server]
 
 
 class _AdapterOfARun(TypedDict):
@@ -120,6 +129,7 @@ class _Run(_Shared):
     model: _ModelOfARun
     settings: _SettingsOfARun
     rules: NotRequired[_Rules]
+    reply_opening: NotRequired[str]
     seeds: NotRequired[_Seeds]
     generation: NotRequired[_Generation]
     adapter: NotRequired[_AdapterOfARun]

@@ -54,7 +54,7 @@ def count_work(cells: Sequence[Cell]) -> pd.DataFrame:
 
 
 def _tokenizer(name: str) -> Any:
-    from interp.model.loading import load_metadata
+    from interp.model.checkpoint import load_metadata
 
     with suppress(InterpError):
         return load_metadata(name, None, None).tokenizer

@@ -20,7 +20,7 @@ from interp.files import UNFINISHED, storage_error, sync
 from interp.model.adapting import adaptable
 from interp.model.hardware import is_out_of_memory, memory_guard
 from interp.model.loaded import Model
-from interp.model.network import evaluating
+from interp.model.network import choosing_kernels, evaluating
 from interp.runs.adapter import CHECKPOINTS, CONFIG, WEIGHTS
 from interp.training import checkpoints
 from interp.training.loss import collate, completion_loss, example_loss
@@ -78,7 +78,8 @@ class Lora:
             )
             trainer.remove_callback(transformers.PrinterCallback)
             try:
-                trainer.train(resume_from_checkpoint=resumed and str(resumed))
+                with choosing_kernels():
+                    trainer.train(resume_from_checkpoint=resumed and str(resumed))
             except Exception as error:
                 if isinstance(error, InterpError) or is_out_of_memory(error):
                     raise

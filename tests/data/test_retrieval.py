@@ -104,6 +104,36 @@ def test_dense_retrieval_is_exact_and_its_index_is_reused(corpus, capsys):
     assert "Embedding the corpus" not in capsys.readouterr().err
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["e5", "contriever"])
+def test_e5_and_contriever_are_used_as_they_were_trained(corpus, tmp_path, kind):
+    """E5 reads a prefix and compares by cosine. Contriever compares the mean of its tokens by inner product."""
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    name = "intfloat/e5-small-v2"
+    tokenizer, network = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
+    if kind == "contriever":  # as it is published: a BERT, without any file of sentence-transformers
+        name = str(tmp_path / "contriever")
+        tokenizer.save_pretrained(name)
+        network.save_pretrained(name)
+
+    def embedded(texts, prefix):
+        inputs = tokenizer([prefix * (kind == "e5") + text for text in texts], padding=True, return_tensors="pt")
+        mask = inputs["attention_mask"][..., None]
+        with torch.no_grad():
+            means = (network(**inputs).last_hidden_state * mask).sum(1) / mask.sum(1)
+        return torch.nn.functional.normalize(means) if kind == "e5" else means
+
+    table = retrieved(corpus=corpus, retriever=name, limit=10)
+    scores = (
+        embedded(table["question"], "query: ")
+        @ embedded([f"{p['title']} {p['text']}" for p in PASSAGES], "passage: ").T
+    )
+    for passages, best in zip(table["passages"], scores.topk(5).indices.tolist(), strict=True):
+        assert [p["text"] for p in passages] == [PASSAGES[row]["text"] for row in best]
+
+
 def test_a_missing_extra_names_its_install_command(corpus, monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(InterpError, match=r'pip install "interp\[dense\]"'):

@@ -12,6 +12,10 @@ import httpx
 import pytest
 
 import interp
+from interp.generation import TOO_LONG_FOR_THE_SERVER, Decoding
+from interp.generation.served import ServedGenerator
+from interp.prompts.tokens import Prompt
+from tests import tiny
 
 NAMES = {
     "model.embed_tokens": "token_embd", "model.norm": "output_norm", "lm_head": "output", "model.layers": "blk",
@@ -53,8 +57,6 @@ def write_gguf(model, path):
 
 @pytest.fixture
 def llama_server(tmp_path):
-    from tests import tiny
-
     if not (program := shutil.which("llama-server")):
         pytest.skip("llama-server is not installed")
     model = interp.load_model(tiny.network(), tiny.tokenizer())
@@ -96,20 +98,31 @@ def llama_server(tmp_path):
 
 
 @pytest.mark.slow
-def test_llama_server_writes_what_transformers_writes(llama_server):
+@pytest.mark.parametrize("penalty", [1.0, 1.5])
+def test_llama_server_writes_what_transformers_writes(llama_server, penalty):
     model, url = llama_server
     settings = {"model": model, "method": "ralm,ideal-rag", "limit": 3, "max_new_tokens": 6, "progress": False}
+    settings["repetition_penalty"] = penalty
     remote, local = interp.evaluate(server=url, **settings), interp.evaluate(**settings)
     columns = ["example_id", "method", "condition", "stage", "text", "finish_reason"]
     assert remote.responses[columns].to_dict("records") == local.responses[columns].to_dict("records")
     assert remote.responses["text"].nunique() > 10
-    assert "tiny.gguf" in remote.manifest["generation"]["served_model"]
-    with pytest.raises(interp.InterpError, match=r"refused a request \(400"):
-        interp.evaluate(
-            model=model,
-            server=url,
-            question="Where?",
-            answers="Paris",
-            passages=["Paris is far. " * 350],
-            condition="clean",
-        )
+    generation = remote.manifest["generation"]
+    assert "tiny.gguf" in generation["served_model"]
+    assert (generation["server"]["kind"], generation["server"]["window"]) == ("llamacpp", 2048)
+
+
+@pytest.mark.slow
+def test_llama_server_is_checked_against_the_model_and_its_window(llama_server):
+    model, url = llama_server
+    settings = {"server": url, "condition": "clean", "max_new_tokens": 3, "progress": False}
+    rows = [{"question": f"Where {n}?", "answers": ["Paris"], "passages": ["Paris is far. " * n]} for n in (1, 350)]
+    run = interp.evaluate(rows, model, **settings)
+    assert len(run.answers()) == 1
+    assert run.skipped["detail"].str.endswith("where 2,048 fit on the server").tolist() == [True]
+    with pytest.raises(interp.InterpError, match="another tokenizer"):
+        interp.evaluate(rows, model.network, tokenizer=tiny.tokenizer(sentencepiece=True), **settings)
+    with pytest.raises(interp.InterpError, match="width 32"):
+        interp.evaluate(rows, tiny.network(hidden_size=16), tokenizer=model.tokenizer, **settings)
+    too_long = ServedGenerator(url, "tiny", None, 1, 60).generate([Prompt((5,) * 3000)], Decoding(3, ()))
+    assert [done.finish_reason for arrived in too_long for done in arrived.values()] == [TOO_LONG_FOR_THE_SERVER]

@@ -1,4 +1,7 @@
 import shutil
+import signal
+import subprocess
+import sys
 import threading
 import time
 
@@ -8,7 +11,7 @@ import pytest
 import interp
 from interp import InterpError
 from interp.errors import MachineError
-from interp.generation import Decoding, served
+from interp.generation import Decoding, connection, served
 from interp.prompts.tokens import Prompt
 from tests.stub_server import serving
 
@@ -17,8 +20,8 @@ pytestmark = pytest.mark.usefixtures("bare_pages")
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr(served, "_FIRST_WAIT", 0.001)
-    for name in ("INTERP_API_KEY", "OPENAI_API_KEY"):
+    monkeypatch.setattr(connection, "_FIRST_WAIT", 0.001)
+    for name in ("INTERP_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -74,7 +77,7 @@ def test_passing_faults_are_retried(fault):
 
 def test_waits_grow_and_heed_retry_after(monkeypatch):
     waits = []
-    monkeypatch.setattr(served.tenacity, "sleep_using_event", lambda _: waits.append)
+    monkeypatch.setattr(connection.tenacity, "sleep_using_event", lambda _: waits.append)
     with serving(in_turn((503, {}), (503, {}), (503, {}), (429, {}, [("Retry-After", "7")]), "ok")) as server:
         texts(server)
     assert waits == sorted(set(waits))
@@ -84,7 +87,8 @@ def test_waits_grow_and_heed_retry_after(monkeypatch):
 @pytest.mark.parametrize(
     ("answer", "requests", "message"),
     [
-        ((400, {"error": "maximum context length"}), 1, "400.*maximum context length"),
+        ((404, {"error": "no such model"}), 1, "404.*no such model"),
+        ((400, {"error": "bad stop"}), 2, "refused a request .400.*bad stop"),
         ((401, {}), 1, "INTERP_API_KEY"),
         ((200, {"other": 1}), 1, "sent no completion"),
         ((503, {}), 6, "failed 6 times"),
@@ -112,7 +116,7 @@ def test_one_of_several_served_models_must_be_chosen():
 @pytest.mark.parametrize("url", ["localhost:8000", "ftp://127.0.0.1", "http://me:secret@127.0.0.1"])
 def test_a_bad_address(url):
     with pytest.raises(InterpError, match="--server") as raised:
-        served.base_url(url)
+        connection.base_url(url)
     assert "secret" not in str(raised.value)
 
 
@@ -146,3 +150,75 @@ def test_a_server_that_dies_midway_is_never_asked_the_same_twice_and_needs_no_we
     assert not run.unfinished()
     with serving(answer, models=["another"]) as server, pytest.raises(InterpError, match="the served model stub"):
         interp.evaluate(server=server.url, **settings | {"limit": 4})
+
+
+@pytest.mark.parametrize(
+    ("base", "is_sent"), [(None, False), ("http://127.0.0.1:1/v1", False), ("::", False), ("{url}/v1", True)]
+)
+def test_openais_key_goes_only_to_the_server_that_it_is_named_for(monkeypatch, base, is_sent):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-openai")
+    with serving(lambda _: "ok") as server:
+        if base:
+            monkeypatch.setenv("OPENAI_BASE_URL", base.format(url=server.url))
+        texts(server)
+    assert server.keys == {"Bearer sk-openai" if is_sent else None}
+
+
+def test_the_server_stays_full_while_the_caller_is_busy():
+    all_answered = threading.Event()
+
+    def answer(_):
+        if len(server.requests) == 20:
+            all_answered.set()
+        return "ok"
+
+    with serving(answer) as server:
+        generator = served.ServedGenerator(server.url, "stub", None, 2, 10)
+        arrivals = generator.generate([Prompt((index,)) for index in range(20)], Decoding(1, ()))
+        first = next(arrivals)
+        assert all_answered.wait(30)
+        assert len(first) + sum(map(len, arrivals)) == 20
+
+
+def test_vllm_gets_more_requests_at_once_than_an_unknown_server():
+    together = threading.Barrier(40, timeout=30)
+    with serving(lambda _: str(together.wait()), [{"id": "stub", "owned_by": "vllm"}]) as server:
+        assert len(set(texts(server, 40, concurrency=None, timeout=60).values())) == 40
+
+
+def test_a_served_run_writes_few_files(model, tmp_path, monkeypatch):
+    monkeypatch.setattr("interp.runs.folder.SECONDS_BETWEEN_PARTS", 60)
+    with serving(lambda _: "ok") as server:
+        run = interp.evaluate("demo", model, server=server.url, limit=40, out=tmp_path, progress=False)
+    assert len(run.responses) > 100
+    assert len(list(tmp_path.glob("responses/*.parquet"))) <= 3
+
+
+@pytest.mark.slow
+def test_ctrl_c_ends_a_run_whose_server_hangs_and_keeps_what_arrived(model_folder, tmp_path):
+    hanging, released = threading.Event(), threading.Event()
+
+    def answer(_):
+        if len(server.requests) <= 3:
+            return "ok"
+        hanging.set()
+        released.wait(300)
+
+    with serving(answer) as server:
+        flags = ["--model", model_folder, "--server", server.url, "--concurrency", "1", "--out", tmp_path]
+        with subprocess.Popen(
+            [sys.executable, "-m", "interp", "eval", *flags],
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
+        ) as process:
+            try:
+                assert hanging.wait(200)
+                time.sleep(1)
+                process.send_signal(signal.SIGINT)
+                _, said = process.communicate(timeout=60)
+            finally:
+                released.set()
+                process.kill()
+    assert (process.returncode, "Interrupted" in said, "Traceback" in said) == (1, True, False)
+    assert len(pd.read_parquet(tmp_path / "responses")) == 3

@@ -8,9 +8,12 @@ import interp
 from interp import InterpError
 from tests import tiny
 from tests.oracle import Oracle
+from tests.rows import assert_close
 
 pytestmark = pytest.mark.slow
 LIBRARIES = ["transformer-lens", "nnsight"]
+UNKNOWN = ("transformer-lens", "ministral")
+PAIRS = [(backend, shape) for backend in LIBRARIES for shape in tiny.SHAPES if (backend, shape) != UNKNOWN]
 ONE = {"limit": 1, "condition": "counter-all", "target": "gold,substitute", "progress": False}
 
 
@@ -38,14 +41,45 @@ def envoy_with_edit():
     return envoy
 
 
-@pytest.mark.parametrize("shape", tiny.SHAPES)
-@pytest.mark.parametrize("backend", LIBRARIES)
+@pytest.mark.parametrize(("backend", "shape"), PAIRS)
 def test_each_family_through_each_library(backend, shape):
     network = tiny.network(**tiny.SHAPES[shape])
     modules = [(name, type(module), "forward" in vars(module)) for name, module in network.named_modules()]
     probes = interp.probe("demo", network, tokenizer=tiny.tokenizer(), backend=backend, **ONE).probes
     Oracle(tiny.network(**tiny.SHAPES[shape])).check(probes)
     assert modules == [(name, type(module), "forward" in vars(module)) for name, module in network.named_modules()]
+
+
+@pytest.mark.parametrize(("backend", "shape"), PAIRS)
+def test_interventions_and_patches_are_the_same_through_each_library(backend, shape):
+    network = tiny.network(**tiny.SHAPES[shape])
+    settings = ONE | {"top_k": 2, "target": "gold", "scale_ffn": "1=0.5", "scale_head": "0.2=-2", "block_passage": 1}
+    found, expected = (
+        interp.patch("demo", network, tokenizer=tiny.tokenizer(), backend=name, **settings)
+        for name in (backend, "auto")
+    )
+    assert_close(found.probes, expected.probes, 3e-4)
+    assert_close(found.patches, expected.patches, 1e-3)
+
+
+@pytest.mark.parametrize("edited", [bridge_with_hook, envoy_with_edit])
+def test_interventions_add_to_the_users_own_edits(edited):
+    settings = ONE | {"max_new_tokens": 4, "probes": True, "block_passage": 2}
+    model = interp.load_model(edited())
+    with model.scale_head(0, 1, 0), model.scale_ffn(2, 0.5):
+        found = interp.evaluate("demo", model, **settings)
+    expected = interp.evaluate(
+        "demo", silenced(), tokenizer=tiny.tokenizer(), scale_head="0.1=0", scale_ffn="2=0.5", **settings
+    )
+    assert_close(found.probes, expected.probes, 3e-4)
+    assert_close(found.responses, expected.responses)
+    Oracle(silenced()).check(interp.probe("demo", model, **ONE).probes)
+
+
+def test_a_family_that_the_library_lacks_is_refused_by_name():
+    backend, shape = UNKNOWN
+    with pytest.raises(InterpError, match="transformer-lens cannot wrap a model of type 'ministral'"):
+        interp.load_model(tiny.network(**tiny.SHAPES[shape]), tiny.tokenizer(), backend=backend)
 
 
 def test_transformer_lens_installs_nothing_for_a_model_that_takes_images(monkeypatch):

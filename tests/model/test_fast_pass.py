@@ -4,6 +4,7 @@ from torch.overrides import TorchFunctionMode
 
 import interp
 from interp.model import fast_pass
+from interp.model.families import family_of
 from interp.model.probe import Prober
 from interp.model.requests import Request
 from interp.prompts.tokens import Prompt
@@ -15,7 +16,9 @@ PROMPT, TARGET, OTHER = list(range(10, 50)), [7, 8, 9], [60, 61, 62, 63]
 
 
 def capture(network, ids, targets, spans=()):
-    return fast_pass.capture(network, Prompt(tuple(ids), tuple(spans)), targets)[0]
+    return fast_pass.capture(
+        network, family_of(network.config), [fast_pass.Probe(Prompt(tuple(ids), tuple(spans)), targets)]
+    )[0]
 
 
 def probe(model, prompt, targets, wanted):

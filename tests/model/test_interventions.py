@@ -10,7 +10,7 @@ import interp
 from interp import InterpError
 from interp.interventions import Interventions
 from tests import tiny
-from tests.oracle import NORMS_ITS_ATTENTION, Oracle, child
+from tests.oracle import NORMS_ADD_ONE, NORMS_ITS_ATTENTION, Oracle, child
 from tests.rows import assert_same_rows
 
 SMALL = {"limit": 1, "top_k": 3, "condition": "counter-all", "max_new_tokens": 5, "progress": False}
@@ -26,17 +26,14 @@ def with_scaled_weights(network, ffn, head):
     with torch.no_grad():
         (mixer.weight if network.config.model_type == "gpt2" else mixer.weight.T)[16:24] *= head
         if network.config.model_type in NORMS_ITS_ATTENTION:
-            offset = int("gemma" in network.config.model_type)
+            offset = int(network.config.model_type in NORMS_ADD_ONE)
             second.post_feedforward_layernorm.weight.add_(offset).mul_(ffn).sub_(offset)
+            if hasattr(second, "post_per_layer_input_norm"):
+                second.post_per_layer_input_norm.weight.mul_(ffn)
         else:
-            last = child(
-                getattr(child(second, "mlp", "ffn"), "experts", child(second, "mlp", "ffn")),
-                "down_proj",
-                "c_proj",
-                "dense_4h_to_h",
-            )
-            for parameter in [last] if isinstance(last, torch.Tensor) else last.parameters():
-                parameter.mul_(ffn)
+            for name, parameter in child(second, "mlp", "ffn").named_parameters():
+                if any(last in name for last in ("down_proj", "c_proj", "dense_4h_to_h")):
+                    parameter.mul_(ffn)
     return network
 
 
@@ -153,7 +150,6 @@ def test_every_spelling_is_one():
         (["--block-passage", "0"], "a number from 1"),
         (["--block-passage", "random"], "names no passage"),
         (["--scale-ffn", "1=0", "--server", "http://127.0.0.1:9"], "local weights"),
-        (["--scale-ffn", "1=0", "--backend", "nnsight"], "cannot run through nnsight"),
     ],
 )
 def test_bad_ones_are_refused(cli, model_folder, tmp_path, flags, message):

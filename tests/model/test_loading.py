@@ -1,4 +1,3 @@
-import json
 import shutil
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from huggingface_hub.errors import GatedRepoError
 import interp
 from interp import InterpError
 from interp.model import hardware
-from interp.model.loaded import sum_of_bits
+from interp.model.fingerprint import sum_of_bits
 from interp.model.names import model_id
 from tests import tiny
 
@@ -38,6 +37,7 @@ def test_a_bfloat16_checkpoint_is_float32_on_a_cpu(folder):
 )
 def test_an_accelerator_is_chosen_where_present(monkeypatch, gpus, mps, bfloat16, expected):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(gpus))
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: bfloat16)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     device = hardware.choose_device("auto")
@@ -64,17 +64,6 @@ def test_logits_that_the_lens_cannot_reproduce_are_refused():
         interp.load_model(network, tiny.tokenizer())
 
 
-def test_an_unknown_family_is_refused_by_name(folder):
-    (folder / "config.json").write_text(json.dumps({"model_type": "gptj"}))
-    with pytest.raises(InterpError, match="'gptj' are not supported"):
-        interp.load_model(folder)
-
-
-def test_a_variant_whose_attention_would_be_wrong_is_refused():
-    with pytest.raises(InterpError, match="'falcon' with alibi are not supported"):
-        interp.load_model(tiny.network("falcon", alibi=True), tiny.tokenizer())
-
-
 def test_missing_weights_are_not_filled_with_random_ones(folder):
     weights = safetensors.torch.load_file(folder / "model.safetensors")
     kept = {name: tensor.clone() for name, tensor in weights.items() if name != "model.norm.weight"}
@@ -86,13 +75,6 @@ def test_missing_weights_are_not_filled_with_random_ones(folder):
 def test_damaged_weights(folder):
     (folder / "model.safetensors").write_bytes(b"nothing")
     with pytest.raises(InterpError, match="Cannot load the model in"):
-        interp.load_model(folder)
-
-
-def test_a_folder_without_its_tokenizer(folder):
-    for file in folder.glob("tokenizer*"):
-        file.unlink()
-    with pytest.raises(InterpError, match="tokenizer"):
         interp.load_model(folder)
 
 

@@ -29,7 +29,9 @@ def patched_logprob(oracle, edited, target, component=None, layer=0):
             states(output).copy_(seen[0]["attention"])
 
     def left(_module, inputs, output):
-        seen[-1] |= {"residual": states(output).clone(), "ffn": states(output) - states(inputs) - seen[-1]["attention"]}
+        before_ffn = states(inputs) + getattr(oracle.config, "residual_multiplier", 1) * seen[-1]["attention"]
+        before_ffn = before_ffn * getattr(block, "layer_scalar", 1)
+        seen[-1] |= {"residual": states(output).clone(), "ffn": states(output) - before_ffn}
         if len(seen) == 2 and component in ("ffn", "residual"):
             states(output).add_(seen[0][component] - seen[1][component])
 

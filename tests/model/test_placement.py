@@ -9,7 +9,6 @@ from accelerate import dispatch_model
 
 import interp
 from interp import InterpError
-from interp.model import loading
 from tests import tiny
 from tests.eager import assert_equals_eager
 from tests.oracle import Oracle
@@ -78,7 +77,8 @@ def test_several_gpus_are_used_together_and_never_topped_up_from_the_cpu(model_f
         return network, {"missing_keys": []}
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr(loading.transformers.AutoModelForCausalLM, "from_pretrained", from_pretrained)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(transformers.AutoModelForCausalLM, "from_pretrained", from_pretrained)
     with pytest.raises(InterpError, match="does not fit on the GPUs"):
         interp.load_model(model_folder, device=device, **IN_FLOAT32)
     assert maps == [asked]

@@ -109,7 +109,7 @@ def test_an_adapter_from_elsewhere_runs_on_the_model_it_names(model_folder, tmp_
     save_file(dict(list(stored.items())[1:]), tmp_path / "adapter_model.safetensors")
     with pytest.raises(InterpError, match="is missing"):
         interp.probe("demo", adapter=tmp_path, limit=1, **SMALL)
-    monkeypatch.setattr("interp.model.loading.load_metadata", None)  # refused before any download
+    monkeypatch.setattr("transformers.utils.cached_file", None)  # refused before any download
     with pytest.raises(InterpError, match="not on meta-llama/Meta-Llama-3-8B-Instruct"):
         interp.probe("demo", "llama-3-8b", adapter=tmp_path, limit=1, **SMALL)
 

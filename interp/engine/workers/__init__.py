@@ -35,7 +35,8 @@ class Workers(Generator, Protocol):
 def started(
     model: Any, tokenizer: Any, settings: Settings, revision: str | None, adapter: Adapter | None
 ) -> Iterator[Workers]:
-    from interp.model.loading import load_as_set, load_metadata
+    from interp.model.checkpoint import load_metadata
+    from interp.model.loading import load_as_set
 
     if (settings.workers or 1) == 1 and not settings.ray_address:
         from interp.engine.workers.local import LocalWorker

@@ -18,6 +18,7 @@ from interp.fingerprints import own_modules
 from interp.generation import Completion, Decoding
 from interp.generation.batches import batches
 from interp.measures.analysis import Analysis, Row
+from interp.model.batching import ON_A_CPU
 from interp.model.loading import load_as_set
 from interp.model.metadata import ModelMetadata
 from interp.prompts.tokens import Prompt
@@ -80,7 +81,7 @@ class Actor:
 
     def _rows(self, worker: LocalWorker, analysis: _Parcel, job: Any) -> list[Row]:
         rows_of = self._open(analysis, lambda content: content.start(worker.answering_model))
-        return list(rows_of(job))
+        return list(rows_of([job]))
 
     def _complete(self, worker: LocalWorker, decoding: _Parcel, batch: Sequence[Prompt]) -> list[Completion]:
         return worker.complete(batch, self._open(decoding, lambda content: content))
@@ -110,7 +111,7 @@ class RayWorkers:
 
     def __init__(self, metadata: ModelMetadata, settings: Settings, adapter: Adapter | None) -> None:
         self.metadata = metadata
-        self._batch_size = settings.batch_size
+        self._batch_size = settings.batch_size or ON_A_CPU  # the workers' free memory is not known here
         count, cpus, gpus = share_out([node["Resources"] for node in ray.nodes() if node["Alive"]], settings)
         progress.say(f"Loading {metadata.id} in {count} Ray {'worker' if count == 1 else 'workers'}")
         resources = {"num_cpus": cpus, "num_gpus": gpus, "max_restarts": _RESTARTS, "max_task_retries": _RESTARTS}

@@ -9,7 +9,6 @@ from interp.generation.local import LocalGenerator
 from interp.measures.analysis import Analysis, Row
 from interp.model.adapting import adapted
 from interp.model.loaded import Model
-from interp.model.scaling import intervening
 from interp.prompts.tokens import Prompt
 from interp.runs.adapter import Adapter
 from interp.settings import Settings
@@ -28,9 +27,8 @@ class LocalWorker:
             self.answering_model = adapted(model, adapter)
         self._hooks = ExitStack()
         if interventions := settings.interventions:
-            model.backend.require_transformers("An intervention")
-            for network in {model.network, self.answering_model.network}:
-                self._hooks.enter_context(intervening(network, model.family, interventions))
+            for backend in {model.backend, self.answering_model.backend}:
+                self._hooks.enter_context(backend.intervening(interventions))
         self._plain = LocalGenerator(model, settings.batch_size)
         self._adapted = LocalGenerator(self.answering_model, settings.batch_size)
 
@@ -44,9 +42,7 @@ class LocalWorker:
         return self._generator(decoding).complete(batch, decoding)
 
     def run(self, analysis: Analysis, jobs: Iterable[Any]) -> Iterator[Row]:
-        rows_of = analysis.start(self.answering_model)
-        for job in jobs:
-            yield from rows_of(job)
+        return analysis.start(self.answering_model)(jobs)
 
     def close(self) -> None:
         self._hooks.close()

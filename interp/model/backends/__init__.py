@@ -2,18 +2,23 @@
 
 import importlib
 import sys
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import cached_property
+from inspect import signature
 from typing import Any
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from interp.errors import InterpError, missing_extra
+from interp.errors import InterpError, first_line, missing_extra
+from interp.interventions import Interventions
+from interp.model.attention_sums import matrices_of
 from interp.model.families import Family, family_of
-from interp.model.network import evaluating, hooks_on
-from interp.model.recording import Recorded, Recorder, matrices_of
+from interp.model.network import evaluating, hooks_on, last_logits_argument
+from interp.model.recording import Recorded, Recorder
+from interp.model.scaling import intervening
 from interp.prompts.tokens import Prompt
 
 TRANSFORMERS = "transformers"
@@ -33,7 +38,23 @@ class Backend:
     def __init__(self, network: Any, given_family: Family | None = None) -> None:
         self.network = network
         self.given_family = given_family
-        self.family = family_of(network.config, given_family)
+
+    @cached_property
+    def family(self) -> Family:
+        return family_of(self.network.config, self.given_family)
+
+    @property
+    def captured_network(self) -> Any:
+        """The network that a capture runs through. A library that rewrites what it wraps is given a twin."""
+        return self.network
+
+    @contextmanager
+    def intervening(self, interventions: Interventions) -> Iterator[None]:
+        """Within this, they apply to captures and to generation."""
+        with ExitStack() as hooks:
+            for network in {self.network, self.captured_network}:
+                hooks.enter_context(intervening(network, self.family, interventions))
+            yield
 
     def changes(self) -> list[str]:
         """A line for each of the user's hooks or edits."""
@@ -53,22 +74,28 @@ class Backend:
                 count = len(target) + 1
                 matrices = matrices_of(attention_layers, count, len(prompt.ids) + len(target))
                 recorder = Recorder(count, prompt.spans, matrices)
-                recorded.append(recorder.recorded(self.whole_pass(prompt, target, recorder), target))
+                recorded.append(
+                    recorder.recorded(self.whole_pass(prompt, target, recorder), target, self.network.device)
+                )
         return recorded
 
     def whole_pass(self, prompt: Prompt, target: Sequence[int], recorder: Recorder) -> Float[Tensor, "1 row vocab"]:
         """One pass, shown to the recorder. Returns the logits of at least the positions that it keeps."""
-        return self.run(torch.tensor([[*prompt.ids, *target]], device=self.network.device), recorder)
+        ids = torch.tensor([[*prompt.ids, *target]], device=self.network.device)
+        options = {"use_cache": False} | last_logits_argument(self.network, recorder.count)
+        if prompt.blocked:
+            options["attention_mask"] = ids.new_tensor([prompt.key_mask() + [1] * len(target)])
+            if (
+                "position_ids" in signature(self.network.forward).parameters
+            ):  # or the gap might be closed, as padding's is
+                options["position_ids"] = torch.arange(ids.shape[1], device=ids.device)[None]
+        return self.run(ids, recorder, options)
 
-    def run(self, ids: Int[Tensor, "1 pos"], recorder: Recorder) -> Float[Tensor, "1 row vocab"]:
+    def run(
+        self, ids: Int[Tensor, "1 pos"], recorder: Recorder, options: dict[str, Any]
+    ) -> Float[Tensor, "1 row vocab"]:
+        """`options` are keywords for the network's `forward`."""
         raise NotImplementedError
-
-    def require_transformers(self, feature: str) -> None:
-        if self.name != TRANSFORMERS:
-            raise InterpError(
-                f"{feature} cannot run through {self.name}. Leave out --backend and pass the transformers model, "
-                "or use that library's own hooks."
-            )
 
     def require_no_hooks(self) -> None:
         """For a library that wraps a twin of the network."""
@@ -84,7 +111,14 @@ def backend_for(name: str, network: Any, tokenizer: Any, given_family: Family | 
         from interp.model.backends.torch_hooks import TorchHooks
 
         return TorchHooks(network, given_family)
-    return _module(name).wrap(network, tokenizer, given_family)
+    family_of(network.config, given_family)
+    try:
+        return _module(name).wrap(network, tokenizer, given_family)
+    except (AttributeError, KeyError, NotImplementedError, ValueError) as error:
+        cause = first_line(error).partition(". ")[0]  # TransformerLens goes on to list all that it knows
+        raise InterpError(
+            f"{name} cannot wrap a model of type {network.config.model_type!r} ({cause}). Leave out --backend."
+        ) from error
 
 
 def backend_of(wrapped: Any) -> Backend | None:

@@ -24,6 +24,10 @@ class NNsight(Backend):
         self.tokenizer = getattr(envoy, "tokenizer", None)
         self.is_the_users = network is envoy._module
 
+    @property
+    def captured_network(self) -> Any:
+        return self.envoy._module
+
     def changes(self) -> list[str]:
         if not self.is_the_users:
             self.require_no_hooks()
@@ -41,13 +45,13 @@ class NNsight(Backend):
         with replaced_forward(self.network, edited if self.envoy._edits else forward):
             yield
 
-    def run(self, ids: Tensor, recorder: Recorder) -> Tensor:
+    def run(self, ids: Tensor, recorder: Recorder, options: dict[str, Any]) -> Tensor:
         family = self.family
         traced = self.envoy._module
         parallel = family.is_parallel(traced.config)
         results = []
         with evaluating(traced), attending_with(traced, "eager"):  # noqa: SIM117 (nnsight reads the inner block's source)
-            with self.envoy.trace(input_ids=ids, use_cache=False, logits_to_keep=recorder.count):
+            with self.envoy.trace(input_ids=ids, **options):
                 for layer, block in enumerate(self.envoy.get(family.blocks)):
                     if parallel:
                         recorder.add_to_pre_ffn(layer, block.input)

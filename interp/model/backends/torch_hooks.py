@@ -1,17 +1,17 @@
 """Capture with torch's own hooks, for the models that the fast pass does not suit."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from interp.model.attention import READABLE, Reading
+from interp.model.attention_sums import matrices_of
 from interp.model.backends import TRANSFORMERS, Backend
 from interp.model.cpu import faster_products
-from interp.model.network import attending_with, cache_argument, evaluating, hooks_on
+from interp.model.network import attending_with, cache_argument, evaluating, hooks_on, last_logits_argument
 from interp.model.prefix import cache_after
-from interp.model.recording import Recorded, Recorder, matrices_of, recording
+from interp.model.recording import Recorded, Recorder, recording
 from interp.prompts.tokens import Prompt
 
 
@@ -25,13 +25,13 @@ class TorchHooks(Backend):
         network = self.network
         ids = torch.tensor([[*prompt.ids, *target]], device=network.device)
         positions = torch.arange(ids.shape[1], device=ids.device)
-        options: dict[str, Any] = {}
+        options = last_logits_argument(network, recorder.count)
         if self.family.fast_attention:
             implementation = READABLE
             branches = torch.zeros_like(positions)
-            options["reading"] = Reading(
-                positions, branches, recorder.attention_rows, recorder.keep_attention, blocked=prompt.blocked
-            )
+            options["readings"] = [
+                Reading(positions, branches, recorder.attention_rows, recorder.keep_attention, blocked=prompt.blocked)
+            ]
         else:
             implementation = "eager"
             options["attention_mask"] = ids.new_tensor([prompt.key_mask() + [1] * len(target)])
@@ -40,7 +40,7 @@ class TorchHooks(Backend):
             recording(network, self.family, recorder),
             faster_products(network),
         ):
-            return network(ids, use_cache=False, logits_to_keep=recorder.count, return_dict=True, **options).logits
+            return network(ids, use_cache=False, return_dict=True, **options).logits
 
     def capture_in_steps(
         self, prompt: Prompt, targets: Sequence[Sequence[int]], attention_layers: Sequence[int] = ()
@@ -57,5 +57,5 @@ class TorchHooks(Backend):
                 with recording(network, self.family, recorder):
                     logits = network(ids, use_cache=True, return_dict=True, **cache_argument(network, cache)).logits
                 cache.crop(-len(target))
-                recorded.append(recorder.recorded(logits, target))
+                recorded.append(recorder.recorded(logits, target, network.device))
         return recorded

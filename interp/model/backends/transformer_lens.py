@@ -25,12 +25,16 @@ class TransformerLens(Backend):
         self.tokenizer = bridge.tokenizer
         self.is_the_users = network is bridge.original_model
 
+    @property
+    def captured_network(self) -> Any:
+        return self.bridge.original_model
+
     def changes(self) -> list[str]:
         if not self.is_the_users:
             self.require_no_hooks()
         return hooks_on(self.bridge.original_model)
 
-    def run(self, ids: Tensor, recorder: Recorder) -> Tensor:
+    def run(self, ids: Tensor, recorder: Recorder, options: dict[str, Any]) -> Tensor:
         parallel = self.family.is_parallel(self.network.config)
         pre_ffn = ["hook_resid_pre", "hook_attn_out"] if parallel else ["hook_resid_mid"]
         points: dict[str, Callable[[int, Tensor], None]] = dict.fromkeys(pre_ffn, recorder.add_to_pre_ffn)
@@ -41,7 +45,7 @@ class TransformerLens(Backend):
             for point, keep in points.items()
         ]
         with evaluating(self.bridge.original_model):
-            return self.bridge.run_with_hooks(ids, fwd_hooks=hooks, use_cache=False, logits_to_keep=recorder.count)
+            return self.bridge.run_with_hooks(ids, fwd_hooks=hooks, **options)
 
 
 def _showing(keep: Callable[[int, Tensor], None], layer: int) -> Callable[..., None]:
