@@ -1,7 +1,7 @@
 """Time the same token ids through interp, nnsight, TransformerLens, transformers hooks and a plain pass.
 
 python analyses/benchmark.py [WORK ...]
-python analyses/benchmark.py --device cuda --model random-8b
+python analyses/benchmark.py --device cuda --model random-8b --questions 200 short
 """
 
 import argparse
@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +37,10 @@ class Work:
 
 
 WORKS = {
-    "short": Work(20, as_command=True),
-    "long": Work(3, {"top_k": 25, "condition": "clean"}),
-    "long-target": Work(2, {"target": "response"}, target_tokens=150),
+    "short": Work(6),
+    "long": Work(1, {"top_k": 25, "condition": "clean"}),
+    "command": Work(20, as_command=True),
+    "long-target": Work(1, {"target": "response"}, target_tokens=150),
     "few-shot": Work(3, {"dataset": "demo", "method": "ideal-rag", "max_new_tokens": 110}),
 }
 
@@ -77,8 +78,8 @@ def stored_probes(folder: Path) -> list[dict[str, Any]]:
     return json.loads(interp.open_run(folder / "run").probes.to_json(orient="records"))
 
 
-def in_a_process(way: str, folder: Path) -> tuple[float, float, int]:
-    """The seconds of the process and of its measuring alone, and its peak bytes."""
+def in_a_process(way: str, folder: Path) -> tuple[float, float, int, int]:
+    """The seconds of the process and of its measuring alone; its peak bytes, and those after loading."""
     started = time.perf_counter()
     script = Path(__file__).with_name("benchmark_ways.py")
     done = subprocess.run([sys.executable, script, way, folder], capture_output=True, text=True)
@@ -88,18 +89,18 @@ def in_a_process(way: str, folder: Path) -> tuple[float, float, int]:
     return whole, *json.loads((folder / "cost.json").read_text())
 
 
-def measured(way: str, work: Work, folder: Path, probes: list[dict[str, Any]]) -> tuple[float, int, float]:
-    """Seconds, peak bytes, and the largest difference from the untimed run's values."""
+def measured(way: str, work: Work, folder: Path, probes: list[dict[str, Any]]) -> tuple[float, int, int, float]:
+    """Seconds, peak bytes, the bytes above weights and imports, and the largest difference from the untimed run's values."""
     if way == "interp":
         shutil.rmtree(folder / ("run" if work.as_command else "run/probes"))
-    whole, measuring, peak = in_a_process(way, folder)
+    whole, measuring, peak, loaded = in_a_process(way, folder)
     values = stored_probes(folder) if way == "interp" else json.loads((folder / "values.json").read_text())
     difference = max(
         np.abs(np.subtract(found[name], expected[name])).max()
         for found, expected in zip(values, probes, strict=True)
         for name in (SCORES[:1] if way == PLAIN else SCORES)
     )
-    return whole if work.as_command else measuring, peak, difference
+    return whole if work.as_command else measuring, peak, peak - loaded, difference
 
 
 def operations(config: Any, probes: list[dict[str, Any]], lens: bool) -> float:
@@ -126,31 +127,31 @@ def product_rate(device: str, dtype: str) -> float:
     return 2 * size**3 / min(times)
 
 
-def compare(name: str, common: dict[str, Any], repeats: int, folder: Path) -> None:
-    work, config = WORKS[name], AutoConfig.from_pretrained(common["model"])
+def compare(name: str, work: Work, common: dict[str, Any], repeats: int, folder: Path) -> None:
+    config = AutoConfig.from_pretrained(common["model"])
     probes, rates = prepare(work, common, folder), []
-    results: dict[str, list[tuple[float, int, float]]] = {way: [] for way in ("interp", *PEERS, PLAIN)}
+    results: dict[str, list[tuple[float, int, int, float]]] = {way: [] for way in ("interp", *PEERS, PLAIN)}
     for _ in range(repeats):
         rates.append(product_rate(common["device"], common["dtype"]))
         for way, found in results.items():
             found.append(measured(way, work, folder, probes))
             print(f"{name}, {way}: {found[-1][0]:.1f} s", file=sys.stderr)
-            if not found[-1][2] <= TOLERANCE[common["dtype"]]:
-                sys.exit(f"{way} differs from interp by {found[-1][2]:.1e}.")
+            if not found[-1][-1] <= TOLERANCE[common["dtype"]]:
+                sys.exit(f"{way} differs from interp by {found[-1][-1]:.1e}.")
     rate = statistics.median(rates)
-    medians = {way: statistics.median(seconds for seconds, _, _ in found) for way, found in results.items()}
+    medians = {way: statistics.median(seconds for seconds, *_ in found) for way, found in results.items()}
     prompt, target = (statistics.mean(len(probe[part]) for probe in probes) for part in ("prompt_ids", "target_ids"))
     print(
         f"\n{name}: {len(probes)} prompts of {prompt:.0f} + {target:.0f} tokens; products at {rate / 1e9:.0f} GFLOP/s"
     )
-    print(f"{'':20}{'seconds':>8}{'range':>16}{'ratio':>7}{'peak GB':>9}{'of rate':>9}{'differs by':>12}")
+    print(f"{'':20}{'seconds':>8}{'range':>16}{'ratio':>7}{'peak GB':>9}{'added':>7}{'of rate':>9}{'differs by':>12}")
     for way, found in results.items():
-        seconds, peaks, differences = zip(*found, strict=True)
+        seconds, peaks, added, differences = zip(*found, strict=True)
         ratio = min(medians[peer] for peer in PEERS) / medians[way]
         share = operations(config, probes, lens=way != PLAIN) / medians[way] / rate
         print(
             f"{way:20}{medians[way]:8.1f}{f'{min(seconds):.1f} to {max(seconds):.1f}':>16}{ratio:7.2f}"
-            f"{max(peaks) / 1e9:9.2f}{share:9.0%}{max(differences):12.0e}",
+            f"{max(peaks) / 1e9:9.2f}{max(added) / 1e9:7.2f}{share:9.0%}{max(differences):12.0e}",
             flush=True,
         )
 
@@ -162,6 +163,7 @@ def main() -> None:
     parser.add_argument("--dataset", default="nq")
     parser.add_argument("--device", default="cpu", choices=("cpu", "cuda"))
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--questions", type=int, help="in place of each work's own number; a GPU needs hundreds")
     options = parser.parse_args()
     if unknown := set(options.works) - set(WORKS):
         parser.error(f"there is no work called {min(unknown)}")
@@ -169,7 +171,8 @@ def main() -> None:
         common = {"model": model_source(options.model, Path(scratch)), "dataset": options.dataset}
         common |= {"device": options.device, "dtype": "float32" if options.device == "cpu" else "bfloat16"}
         for name in options.works or WORKS:
-            compare(name, common, options.repeats, Path(tempfile.mkdtemp(dir=scratch)))
+            work = replace(WORKS[name], questions=options.questions or WORKS[name].questions)
+            compare(name, work, common, options.repeats, Path(tempfile.mkdtemp(dir=scratch)))
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ def report(scratch: Path, model: str, questions: int, sentences: int, dtype: str
             print(json.dumps(row | {"passages": [text]}), file=file)
     settings: dict[str, Any] = {"dataset": file.name, "model": model, "limit": "all", "device": "cpu", "dtype": dtype}
     (folder / "work.json").write_text(json.dumps({"settings": settings, "as_command": True}))
-    seconds, _, peak = in_a_process("interp", folder)
+    seconds, _, peak, _ = in_a_process("interp", folder)
     probes = stored_probes(folder)
     tokens = len(probes[0]["prompt_ids"])
     print(f"{questions:5} examples, {len(probes):5} prompts of {tokens:5} tokens: {peak / 1e9:.2f} GB, {seconds:.0f} s")

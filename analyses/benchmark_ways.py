@@ -100,7 +100,7 @@ def scores(read: Reader, lens: Callable[[Tensor], Tensor], probe: dict[str, Any]
     return {name: value.tolist() for name, value in found.items()}
 
 
-def run_peer(way: str, folder: Path, settings: dict[str, Any]) -> float:
+def run_peer(way: str, folder: Path, settings: dict[str, Any]) -> tuple[float, int]:
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     name, device, attention = settings["model"], settings["device"], "sdpa" if way == PLAIN else "eager"
@@ -112,14 +112,15 @@ def run_peer(way: str, folder: Path, settings: dict[str, Any]) -> float:
     probes = json.loads((folder / "probes.json").read_text())
     with torch.inference_mode():
         scores(read, lens, {"prompt_ids": [1, 2, 3], "target_ids": [4], "passage_spans": [(0, 1)]}, device)
+        loaded = bytes_in_use(device)
         started = time.perf_counter()
         values = [scores(read, lens, probe, device) for probe in probes]
     seconds = time.perf_counter() - started
     (folder / "values.json").write_text(json.dumps(values))
-    return seconds
+    return seconds, loaded
 
 
-def run_interp(folder: Path, settings: dict[str, Any], as_command: bool) -> float:
+def run_interp(folder: Path, settings: dict[str, Any], as_command: bool) -> tuple[float, int]:
     import interp
     from interp.cli import main
 
@@ -128,25 +129,38 @@ def run_interp(folder: Path, settings: dict[str, Any], as_command: bool) -> floa
         sys.argv = ["interp", "pks", *(f"--{name.replace('_', '-')}={value}" for name, value in settings.items())]
         with suppress(SystemExit):  # the caller checks the rows
             main()
-        return float("nan")
+        return float("nan"), 0
     model = interp.load_model(settings.pop("model"), device=settings["device"], dtype=settings["dtype"])
+    # As the peers do, it first reads a few tokens, so that no import is timed.
+    interp.probe(model=model, question="Who?", answers=["Ann"], passages=["Ann."], condition="clean", progress=False)
+    loaded = bytes_in_use(settings["device"])
     started = time.perf_counter()
     interp.probe(model=model, progress=False, **settings)
-    return time.perf_counter() - started
+    return time.perf_counter() - started, loaded
+
+
+def bytes_in_use(device: str) -> int:
+    return torch.cuda.memory_allocated(device) if device != "cpu" else _status_bytes("VmRSS")
 
 
 def peak_bytes(device: str = "cpu") -> int:
     if device != "cpu":
         return torch.cuda.max_memory_allocated(device)
-    # Not ru_maxrss, which starts from the parent's.
-    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    return _status_bytes("VmHWM")  # not ru_maxrss, which starts from the parent's
+
+
+def _status_bytes(name: str) -> int:
+    return 1024 * int(Path("/proc/self/status").read_text().partition(f"{name}:")[2].split()[0])
 
 
 def main(way: str, folder: Path) -> None:
     work = json.loads((folder / "work.json").read_text())
     settings = work["settings"]
-    seconds = run_interp(folder, settings, work["as_command"]) if way == "interp" else run_peer(way, folder, settings)
-    (folder / "cost.json").write_text(json.dumps([seconds, peak_bytes(settings["device"])]))
+    if way == "interp":
+        seconds, loaded = run_interp(folder, settings, work["as_command"])
+    else:
+        seconds, loaded = run_peer(way, folder, settings)
+    (folder / "cost.json").write_text(json.dumps([seconds, peak_bytes(settings["device"]), loaded]))
 
 
 if __name__ == "__main__":

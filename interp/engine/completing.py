@@ -56,6 +56,7 @@ class Completer:
                 yield from arrived.items()
                 self._workspace.writer.flush_if_due()
                 advance(len(arrived))
+        self._workspace.writer.flush()
 
     def decoding(self, stage: BoundStage) -> Decoding:
         """Greedy decoding, to the stage's limit."""

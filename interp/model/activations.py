@@ -70,7 +70,7 @@ class Capture:
 
     @cached_property
     def attention(self) -> Float[Tensor, "layer head pos key"]:
-        """The attention probabilities, as `[layer, head, pos, key]`. Each row sums to 1."""
+        """The attention probabilities, as `[layer, head, pos, key]`. Each row sums to 1, but for a sink's share."""
         if self._read_attention is None:
             raise InterpError("This capture was made with attention=False. Make it again without that.")
         return self._read_attention()

@@ -128,7 +128,7 @@ class _Layer:
         elif (self.window or stop) >= stop >= 3 * start and not self.reading.blocked:
             # The causal kernel needs a query for each key. A few empty ones cost less than a mask does.
             query = self.query[:, :, : stop - start]
-            query = pad(query, (0, 0, start, 0)) if start else query
+            query = pad(query, (0, 0, start, 0)) if start else query.contiguous()
             yield slice(start, stop), self._sdpa(query, slice(0, stop), is_causal=True)[:, start:]
         else:
             for rows in _chunks(start, stop, _QUERIES_UNDER_A_MASK.get(self.key.device.type, 256)):
@@ -159,7 +159,7 @@ def _attend(
     parts = (tensor.split(sizes, 2) for tensor in (query, key, value, output.transpose(1, 2)))
     for reading, own_query, own_key, own_value, own_output in zip(readings, *parts, strict=True):
         layer = _Layer(
-            own_query.contiguous(),
+            own_query,
             *_with_earlier(reading, index, own_key, own_value),
             reading,
             scaling=options["scaling"],

@@ -44,8 +44,12 @@ def is_plain_product(module: Any) -> bool:
         type(module) is torch.nn.Linear
         and type(module.weight) is torch.nn.Parameter
         and module.weight.is_cpu
-        and not ("forward" in vars(module) or module._forward_hooks or module._forward_pre_hooks)
+        and is_untouched(module)
     )
+
+
+def is_untouched(module: Any) -> bool:
+    return not ("forward" in vars(module) or module._forward_hooks or module._forward_pre_hooks)
 
 
 @contextmanager
@@ -79,8 +83,11 @@ def product(linear: torch.nn.Linear, states: Tensor, buffer: Tensor | None = Non
 
 
 def _suits_mkl(states: Tensor) -> bool:
-    """On Intel's own processors, MKL is the faster for many rows."""
-    return states.dtype == torch.float32 and states.shape[:-1].numel() >= _MANY_ROWS and _is_intel()
+    """For many rows MKL is the faster, but for AMD's processors with AVX-512, which it leaves unused."""
+    rows = states.shape[:-1].numel() if states.dtype == torch.float32 else 0
+    if _is_intel():
+        return rows >= _MANY_ROWS
+    return rows >= 2 * _MANY_ROWS and torch.backends.cpu.get_cpu_capability() == "AVX2"
 
 
 @functools.cache

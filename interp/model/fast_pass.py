@@ -1,7 +1,7 @@
 """The fast pass: several prompts and targets at once, from where an earlier prompt differs, and nothing unread."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
@@ -15,6 +15,7 @@ from interp.model.attention import NO_START, READABLE, Reading, Start
 from interp.model.attention_sums import AttentionSums, matrices_of
 from interp.model.cpu import faster_products, trimming_heap
 from interp.model.families import Family
+from interp.model.lean_modules import lean_modules
 from interp.model.lens import Lens
 from interp.model.network import attending_with, evaluating, replaced_forward
 from interp.model.recording import (
@@ -106,9 +107,8 @@ def capture(
         sums.append(attention)
     read = _read_rows(trees)
     recorder = RowRecorder(read)
-    blocks = network.get_submodule(family.blocks)
-    with recording(network, family, recorder), _only_on(read, blocks[-1], family):
-        _branching_pass(network, family, trees, last_layer=len(blocks) - 1)
+    with recording(network, family, recorder):
+        _branching_pass(network, family, trees, read)
     lens = Lens(network, family)
     with torch.inference_mode():
         residuals = recorder.stacked(sums[0].layers, network.device).split([tree.count for tree in trees], 2)
@@ -166,8 +166,13 @@ def _read_rows(trees: Sequence[_Tree]) -> ReadRows:
     return ReadRows([row for tree, end in zip(trees, ends, strict=True) for row in range(end - tree.count, end)])
 
 
-def _branching_pass(network: Any, family: Family, trees: Sequence[_Tree], last_layer: int | None = None) -> None:
-    """The trees lie end to end, without padding. The output head is left out: the lens gives the logits."""
+def _branching_pass(network: Any, family: Family, trees: Sequence[_Tree], read: ReadRows | None = None) -> None:
+    """The trees lie end to end, without padding. The output head is left out: the lens gives the logits.
+
+    If the rows that are `read` are given, the last block's outputs are right only there.
+    """
+    blocks = network.get_submodule(family.blocks)
+    last_layer = len(blocks) - 1 if read else None
     readings = []
     fed = []
     for tree in trees:
@@ -180,8 +185,10 @@ def _branching_pass(network: Any, family: Family, trees: Sequence[_Tree], last_l
     with (
         evaluating(network),
         attending_with(network, READABLE),
+        lean_modules(network),
         faster_products(network),
-        trimming_heap(network.get_submodule(family.blocks)),
+        _only_on(read, blocks[-1], family) if read else nullcontext(),
+        trimming_heap(blocks),
     ):
         network.base_model(
             input_ids=ids,

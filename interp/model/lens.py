@@ -61,7 +61,7 @@ class Lens:
         self._dtype = network.dtype
         self._device = next(self._norm.parameters(), network).device
         self._width: int = config.hidden_size
-        self._buffers = torch.empty(2, 0, 0)
+        self._buffer = torch.empty(0)
 
     def __call__(self, states: Float[Tensor, "... d_model"]) -> Float[Tensor, "... vocabulary"]:
         """Read residuals as if they were the model's last: log_softmax(head(norm(states))).
@@ -85,7 +85,7 @@ class Lens:
         return logprobs.view(*states.shape[:-1], self.vocabulary)
 
     def _fingerprint_parts(self) -> list[Any]:
-        """Its buffers hold whatever was computed last. See `interp.fingerprints`."""
+        """Its buffer holds whatever was computed last. See `interp.fingerprints`."""
         return [self._norm, self._head, self._cap, self._divisor]
 
     @torch.inference_mode()
@@ -114,17 +114,19 @@ class Lens:
         most = max(1, _LOGITS_AT_A_TIME // self.vocabulary)
         chunks = math.ceil(len(rows_before) / most)
         step = max(1, _LOGITS_IN_CPU_CACHE // self.vocabulary) if self._device.type == "cpu" else most
-        first = second = None
-        if is_plain_linear(self._head) and self._head.weight.is_cpu:  # a GPU's allocator reuses memory by itself
-            if self._buffers.shape[1] < (rows := math.ceil(len(rows_before) / chunks)):
-                self._buffers = torch.empty(
-                    2, rows, self.vocabulary, dtype=torch.promote_types(self._dtype, torch.float32)
-                )
-            first, second = self._buffers
         scores: list[Tensor] = []
         for pre, post in zip(rows_before.tensor_split(chunks), rows_after.tensor_split(chunks), strict=True):
-            # Two products of one shape round alike, so an FFN that adds nothing scores exactly 0.
-            before = self.logits(pre, first)
-            after = self.logits(post, second)
+            before, after = self.logits(torch.cat([pre, post]), self._buffer_for(2 * len(pre))).chunk(2)
             scores += map(DIVERGENCES[divergence], before.split(step), after.split(step))
-        return torch.cat(scores).view(pre_ffn.shape[:2]).to(pre_ffn.device)
+        # A product may round its rows differently, and an FFN that adds nothing must score exactly 0.
+        is_unchanged = (pre_ffn == post_ffn).all(-1)
+        return torch.cat(scores).view(pre_ffn.shape[:2]).to(pre_ffn.device).masked_fill_(is_unchanged, 0)
+
+    def _buffer_for(self, rows: int) -> Logits | None:
+        """A GPU's allocator reuses memory by itself."""
+        if not (is_plain_linear(self._head) and self._head.weight.is_cpu):
+            return None
+        if len(self._buffer) < rows:
+            self._buffer = torch.empty(0)  # the old one goes before the new one comes
+            self._buffer = torch.empty(rows, self.vocabulary, dtype=torch.promote_types(self._dtype, torch.float32))
+        return self._buffer

@@ -3,7 +3,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from interp.model import cpu
+from interp.model import cpu, lean_modules
+from tests import tiny
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
@@ -37,3 +38,27 @@ def test_the_heap_is_trimmed_more_often_for_longer_prompts(monkeypatch, position
         blocks(torch.zeros(positions))
     blocks(torch.zeros(1000))
     assert len(calls) == trims
+
+
+@pytest.mark.parametrize("family", ["llama", "mistral", "ministral", "qwen2", "qwen3", "smollm3", "granite"])
+@pytest.mark.parametrize("rows", [5, 300])
+def test_the_lean_norm_and_ffn_compute_what_the_models_own_do(family, rows, monkeypatch):
+    monkeypatch.setattr(lean_modules, "_FFN_ROWS_AT_A_TIME", 280)
+    network = tiny.network(family, pad_token_id=1, mlp_bias=rows == 5)
+    block = network.model.layers[0]
+    states = torch.randn(1, rows, 32, generator=torch.Generator().manual_seed(0))
+    with torch.inference_mode():
+        expected = [block.mlp(states), block.input_layernorm(states)]
+        with lean_modules.lean_modules(network):
+            assert {"forward"} <= vars(block.mlp).keys() & vars(block.input_layernorm).keys()
+            torch.testing.assert_close(
+                [block.mlp(states), block.input_layernorm(states)], expected, atol=2e-5, rtol=1e-5
+            )
+
+
+def test_an_ffn_with_another_activation_or_a_hook_inside_stays_as_it_is():
+    hooked = tiny.network()
+    hooked.model.layers[0].mlp.up_proj.register_forward_hook(print)
+    for network in (tiny.network(hidden_act="gelu"), hooked):
+        with lean_modules.lean_modules(network):
+            assert "forward" not in vars(network.model.layers[0].mlp)
