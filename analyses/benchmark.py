@@ -90,7 +90,7 @@ def in_a_process(way: str, folder: Path) -> tuple[float, float, int, int]:
 
 
 def measured(way: str, work: Work, folder: Path, probes: list[dict[str, Any]]) -> tuple[float, int, int, float]:
-    """Seconds, peak bytes, the bytes above weights and imports, and the largest difference from the untimed run's values."""
+    """Seconds, peak bytes, those above weights and imports, and the largest difference from the untimed run."""
     if way == "interp":
         shutil.rmtree(folder / ("run" if work.as_command else "run/probes"))
     whole, measuring, peak, loaded = in_a_process(way, folder)

@@ -101,6 +101,7 @@ def test_no_private_part_of_torch_or_ray_is_used_without_a_test_here():
     )
     assert used == {
         "torch.ops.mkldnn._linear_pointwise",
+        "torch._dynamo",  # only its name. tests/model/test_wrappers.py fails if that changes
         "_forward_hooks",
         "_forward_pre_hooks",
         "_global_forward_hooks",

@@ -90,7 +90,7 @@ SHAPES = {
     },
     "qwen2_moe, a window on some layers": {
         "family": "qwen2_moe", "use_sliding_window": True, "shared_expert_intermediate_size": 24, **_EXPERTS,
-        **_ALTERNATING,
+        "initializer_range": 0.2, **_ALTERNATING,  # at 0.3, its own float32 pass is 1e-4 from its float64 one
     },
     "qwen3_moe": {"family": "qwen3_moe", **_EXPERTS},
     "smollm3, a layer without rope": {"family": "smollm3", "pad_token_id": 1, "no_rope_layers": [1, 0, 1]},

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from interp.allocator import glibc
-from interp.model.network import replaced_forward
+from interp.model.network import is_plain_linear, replaced_forward
 
 _WEIGHTS_AT_A_TIME = 2**22
 _MANY_ROWS = 128
@@ -40,16 +40,7 @@ def trimming_heap(blocks: Iterable[torch.nn.Module]) -> Iterator[None]:
 
 def is_plain_product(module: Any) -> bool:
     """Whether calling it is a matrix product on the CPU, and nothing else."""
-    return (
-        type(module) is torch.nn.Linear
-        and type(module.weight) is torch.nn.Parameter
-        and module.weight.is_cpu
-        and is_untouched(module)
-    )
-
-
-def is_untouched(module: Any) -> bool:
-    return not ("forward" in vars(module) or module._forward_hooks or module._forward_pre_hooks)
+    return is_plain_linear(module) and module.weight.is_cpu and "forward" not in vars(module)
 
 
 @contextmanager

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import silu
 
-from interp.model.cpu import is_plain_product, is_untouched, product
-from interp.model.network import replaced_forward
+from interp.model.cpu import is_plain_product, product
+from interp.model.network import is_untouched, replaced_forward
 
 # The classes of transformers that compute just these formulas.
 _NORMS = {f"{name}RMSNorm" for name in ("Llama", "Mistral", "Ministral", "Qwen2", "Qwen3", "SmolLM3", "Granite")}

@@ -11,7 +11,8 @@ from torch import Tensor
 from interp.errors import InterpError
 from interp.model.families import Family
 from interp.model.hardware import require_memory
-from interp.model.products import is_plain_linear, product_in_float32, widened
+from interp.model.network import is_plain_linear
+from interp.model.products import product_in_float32, widened
 
 _LOGITS_AT_A_TIME = 2**24  # 64 MB of float32 for each side of the comparison
 _LOGITS_IN_CPU_CACHE = 2**19

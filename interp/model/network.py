@@ -121,6 +121,16 @@ def hooks_on(network: Any, *, forwards: bool = False) -> list[str]:
     ]
 
 
+def is_untouched(module: Any) -> bool:
+    """Whether calling it does what its class does, but for accelerate's moving the input to its device."""
+    return not (_has_other_forward(module) or module._forward_hooks or module._forward_pre_hooks)
+
+
+def is_plain_linear(module: Any) -> bool:
+    """Whether calling it is a matrix product and nothing else."""
+    return type(module) is torch.nn.Linear and type(module.weight) is torch.nn.Parameter and is_untouched(module)
+
+
 def _has_other_forward(module: Any) -> bool:
     """accelerate's only moves tensors, and a compiled one is run as it was written."""
     if "forward" not in vars(module) or hasattr(module, "_hf_hook") or "_orig_mod" in module._modules:

@@ -1,7 +1,5 @@
 """The output head's product, in float32 on every device and from weights of any precision."""
 
-from typing import Any
-
 import torch
 from jaxtyping import Float
 from torch import Tensor
@@ -9,16 +7,6 @@ from torch import Tensor
 from interp.model import cpu
 
 _WEIGHTS_AT_A_TIME = 2**22  # widening the whole head would take 2 GB for Llama-3
-
-
-def is_plain_linear(module: Any) -> bool:
-    """Whether calling it is a matrix product and nothing else, but for accelerate's moving the input to its device."""
-    is_replaced = "forward" in vars(module) and not hasattr(module, "_hf_hook")
-    return (
-        type(module) is torch.nn.Linear
-        and type(module.weight) is torch.nn.Parameter
-        and not (is_replaced or module._forward_hooks or module._forward_pre_hooks)
-    )
 
 
 def widened(tensor: Tensor) -> Tensor:

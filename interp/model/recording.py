@@ -99,17 +99,6 @@ class Recorder:
         return states[0, -self.count :].clone()  # a view would keep the whole prompt alive
 
 
-class RowRecorder(Recorder):
-    """Keeps the residuals of some positions, wherever they lie in the pass."""
-
-    def __init__(self, rows: "ReadRows") -> None:
-        super().__init__(len(rows), ())
-        self._rows = rows
-
-    def _kept_of(self, states: States) -> Float[Tensor, "pos d_model"]:
-        return self._rows.of(states)[0]
-
-
 class ReadRows:
     """The positions of a pass that are read. Their indices are copied once to each device that needs them."""
 
@@ -131,6 +120,17 @@ class ReadRows:
         if device not in self._indices:
             self._indices[device] = torch.tensor(self._positions, device=device)
         return self._indices[device]
+
+
+class RowRecorder(Recorder):
+    """Keeps the residuals of some positions, wherever they lie in the pass."""
+
+    def __init__(self, rows: ReadRows) -> None:
+        super().__init__(len(rows), ())
+        self._rows = rows
+
+    def _kept_of(self, states: States) -> Float[Tensor, "pos d_model"]:
+        return self._rows.of(states)[0]
 
 
 class EveryPositionRecorder(Recorder):

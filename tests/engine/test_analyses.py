@@ -143,7 +143,6 @@ def test_what_does_not_fit_is_skipped_in_that_table_alone(tmp_path):
     [
         (interp.patch, {"condition": "clean"}, "with a baseline"),
         (interp.patch, {"target": "response"}, "--target gold"),
-        (interp.patch, {"backend": "nnsight"}, "Leave out --backend"),
         (interp.attribute, {"block_passage": 1}, "renumbers"),
         (interp.dial, {}, "--ffn LAYERS"),
         (interp.dial, {"ffn": 1, "factors": "1,1.0"}, "two numbers"),

@@ -20,9 +20,14 @@ pytestmark = pytest.mark.usefixtures("bare_pages")
 
 @pytest.fixture
 def passes(monkeypatch):
-    """One entry for each forward pass of a probe."""
+    """One entry for each prompt that the model reads, but for the start that all share."""
     seen, real = [], probe_module.Prober._capture
-    monkeypatch.setattr(probe_module.Prober, "_capture", lambda *args: seen.append(args) or real(*args))
+
+    def counting(prober, batch):
+        seen.extend(planned for planned in batch if planned.probe.prompt.passage_spans)
+        return real(prober, batch)
+
+    monkeypatch.setattr(probe_module.Prober, "_capture", counting)
     return seen
 
 
@@ -94,10 +99,10 @@ def test_stored_contexts_that_would_now_be_built_otherwise_are_noticed(model, tm
 def test_ctrl_c_keeps_every_finished_probe(model_folder, cli, monkeypatch, tmp_path):
     real, calls = probe_module.Prober._capture, iter(range(99))
 
-    def interrupted(*args):
-        if next(calls) == 4:
+    def interrupted(prober, batch):
+        if batch[0].serves and next(calls) == 4:
             raise KeyboardInterrupt
-        return real(*args)
+        return real(prober, batch)
 
     monkeypatch.setattr(probe_module.Prober, "_capture", interrupted)
     done = cli("pks", "--model", model_folder, "--limit", 3, "--out", "run")

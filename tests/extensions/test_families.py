@@ -22,7 +22,7 @@ def unknown_network():
 def test_an_unknown_type_passes_the_oracle_with_its_family(family):
     network = unknown_network()
     with pytest.raises(InterpError, match="--family"):
-        interp.load_model(network, tiny.tokenizer())
+        interp.probe("demo", network, tokenizer=tiny.tokenizer(), limit=1, progress=False)
     model = interp.load_model(network, tiny.tokenizer(), family=family)
     Oracle(network).check(interp.probe("demo", model, limit=1, target="gold,substitute", progress=False).probes)
     silenced = unknown_network()
@@ -67,3 +67,20 @@ def test_a_family_from_a_file_is_recorded_and_never_mixed(cli, tmp_path):
     assert cli(*command, "mine.py:f").returncode == 0
     assert interp.open_run("run").manifest["model"]["family"]["blocks"] == "model.layers"
     assert "another --family" in cli(*command, "mine.py:g").stderr
+
+
+@pytest.mark.parametrize("shape", ["granite", "gemma4, as e4b", "gpt_oss, sinks", "qwen2_moe, a window on some layers"])
+def test_the_newer_layouts_pass_the_check_of_a_given_family(shape):
+    network = tiny.network(**tiny.SHAPES[shape])
+    assert interp.load_model(network, tiny.tokenizer(), family=network.config.model_type).can_be_probed
+
+
+@pytest.mark.parametrize(
+    ("shape", "left_out"),
+    [("granite", "added_factor"), ("gemma4, as e4b", "ffn_also_added"), ("gemma4, as e4b", "output_factor")],
+)
+def test_a_factor_or_a_module_that_is_left_out_is_noticed(shape, left_out):
+    network = tiny.network(**tiny.SHAPES[shape])
+    family = replace(FAMILIES[network.config.model_type], **{left_out: None})
+    with pytest.raises(InterpError, match="does not describe"):
+        interp.load_model(network, tiny.tokenizer(), family=family)

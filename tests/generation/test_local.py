@@ -112,7 +112,7 @@ def test_a_batch_that_runs_out_of_memory_is_split(model, monkeypatch):
     expected, sizes = generated(model, Decoding(4, ())), []
     watch_inputs(monkeypatch, small_memory)
     assert generated(model, Decoding(4, ())) == expected
-    assert [size for size in sizes if size > 1] == [4, 2]
+    assert [size for size in sizes if size > 1] == [4, 2, 2, 2]  # it tries again to grow, after 2 and 4 that fit
 
 
 def test_logits_that_are_not_finite_are_an_error(model):
@@ -121,3 +121,15 @@ def test_logits_that_are_not_finite_are_an_error(model):
         pytest.raises(interp.InterpError, match="not finite"),
     ):
         generated(model, Decoding(4, ()))
+
+
+def test_batches_grow_again_when_there_is_memory_again(model, monkeypatch):
+    def short_of_memory_at_first(ids):
+        sizes.append(len(ids))
+        if len(sizes) <= 3:
+            raise torch.OutOfMemoryError
+
+    sizes = []
+    watch_inputs(monkeypatch, short_of_memory_at_first)
+    generated(model, Decoding(1, ()), [Prompt((5, 6, 7 + index)) for index in range(32)])
+    assert (sizes[:4], sizes[-1]) == ([8, 4, 2, 1], 8)

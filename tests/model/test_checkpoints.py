@@ -4,7 +4,6 @@ import base64
 import io
 import json
 import logging
-import os
 import shutil
 
 import pytest
@@ -61,19 +60,6 @@ def test_other_bin_weights_in_a_folder_are_noticed(tmp_path):
     before = folder_stamp(str(tmp_path))
     save_as_bin(tiny.network(num_hidden_layers=2), tmp_path)
     assert before not in (None, folder_stamp(str(tmp_path)))
-
-
-def test_code_in_a_bin_file_is_never_run(tmp_path):
-    class MakesAFolder:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "ran"),)
-
-    tiny.network().config.save_pretrained(tmp_path)
-    tiny.tokenizer().save_pretrained(tmp_path)
-    torch.save({"weight": MakesAFolder()}, tmp_path / "pytorch_model.bin")
-    with pytest.raises(InterpError, match="hold code, which is never run"):
-        interp.load_model(tmp_path)
-    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("family", ["llama", "mistral", "qwen2", "gpt2", "gemma2"])

@@ -1,6 +1,7 @@
 """What only GPUs do, on simulated ones: several devices, packed probes, little memory, and 16 bits."""
 
 import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -96,6 +97,11 @@ def test_every_kind_of_work_gives_on_two_gpus_what_it_gives_on_a_cpu(work, shape
     with simulated_gpus():
         found = WORKS[work](on_two_gpus(network))
     assert_close(found, expected, 3e-4)
+
+
+def test_bfloat16_on_two_gpus_gives_what_it_gives_on_one(gpus):
+    one, two = (place(tiny.network().bfloat16()) for place in (partial(on_one_gpu, gpus), on_two_gpus))
+    assert_close(interp.probe("demo", two, **ONE).probes, interp.probe("demo", one, **ONE).probes, 1e-6)
 
 
 def test_a_family_of_your_own_is_checked_on_two_gpus(gpus):

@@ -51,12 +51,12 @@ def test_nor_does_a_retriever_run_its_own(trapped):
         interp.contexts("demo", retriever=trapped, limit=1, progress=False)
 
 
-def test_pickled_weights_are_refused(trapped, tmp_path):
+def test_a_pickle_that_holds_code_is_refused(trapped, tmp_path):
     class Trap:
         def __reduce__(self):
             return open, (str(tmp_path / "it ran"), "w")
 
     (trapped / "model.safetensors").unlink()
     (trapped / "pytorch_model.bin").write_bytes(pickle.dumps(Trap()))
-    with pytest.raises(InterpError, match="safetensors"):
+    with pytest.raises(InterpError, match="hold code, which is never run"):
         interp.load_model(trapped)
