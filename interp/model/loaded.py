@@ -13,6 +13,7 @@ from interp.model.fingerprint import fingerprint_of
 from interp.model.hardware import devices_of
 from interp.model.lens import Lens
 from interp.model.metadata import ModelMetadata
+from interp.model.network import evaluating
 from interp.model.recording import Recorded, target_logprobs
 from interp.model.scaling import active_on
 from interp.prompts.tokens import Prompt
@@ -49,9 +50,10 @@ class Model(ModelMetadata):
                 f"The tokenizer has {len(tokenizer):,} tokens and {self.id} only "
                 f"{vocabulary:,}. Use the tokenizer that belongs to the model."
             )
-        if not self.can_be_probed:
-            return
         ids = tokenizer(_CHECK_TEXT, add_special_tokens=False)["input_ids"]
+        if not self.can_be_probed:
+            _require_causal(self, ids)
+            return
         # A hook may be meant for a position or a shape that this text lacks. Each of its probes is checked anyway.
         with suppress(*(IndexError, RuntimeError) if backend.changes() else ()):
             require_faithful_lens(self, backend.capture(Prompt(tuple(ids)), [ids])[0], ids)
@@ -151,6 +153,22 @@ class Model(ModelMetadata):
     def _fingerprint_parts(self) -> list[Any]:
         """What counts of it where a user's function refers to it. See `interp.fingerprints`."""
         return [fingerprint_of(self.network, self.tokenizer), self.backend.changes()]
+
+
+def _require_causal(model: Model, ids: list[int]) -> None:
+    """transformers also loads BERT as a causal language model, which then writes nonsense."""
+    network = model.network
+    with evaluating(network):
+        first, other = (
+            network(torch.tensor([row], device=network.device)).logits[0, 0].float()
+            for row in (ids, ids[:1] * len(ids))
+        )
+    rounding = 0.05 if model.quantization or network.dtype.itemsize < 4 else 1e-3
+    if (first - other).norm() > rounding * (first - first.mean()).norm():
+        raise InterpError(
+            f"In {model.id}, of type {model.config.model_type!r}, attention is bidirectional: a token sees the later "
+            "ones. It is not a causal language model. Use another."
+        )
 
 
 def require_faithful_lens(model: Model, recorded: Recorded, target: Sequence[int]) -> None:

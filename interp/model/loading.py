@@ -122,10 +122,7 @@ def _adopt(given: Any, tokenizer: Any, backend_name: str, family: Family | None)
             f"A {type(network).__name__} is not a model. Pass a name, a folder, or a model of transformers, "
             "TransformerLens or nnsight."
         )
-    if network.config.is_encoder_decoder:
-        raise InterpError(
-            f"A {type(network).__name__} is not a causal language model. Load one with AutoModelForCausalLM."
-        )
+    _require_decoder_only(network.config)
     if tokenizer is None:
         tokenizer = getattr(backend, "tokenizer", None)
     if tokenizer is None:
@@ -135,6 +132,13 @@ def _adopt(given: Any, tokenizer: Any, backend_name: str, family: Family | None)
         with explained(name):
             tokenizer = load_tokenizer(name)
     return Model(backend or _checked_backend(backend_name, network, tokenizer, family), tokenizer)
+
+
+def _require_decoder_only(config: Any) -> None:
+    if config.is_encoder_decoder:
+        raise InterpError(
+            f"A model of type {config.model_type!r} has an encoder, so it is not a causal language model. Use another."
+        )
 
 
 def _checked_backend(name: str, network: Any, tokenizer: Any, family: Family | None) -> Backend:
@@ -149,6 +153,7 @@ def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> M
     dtype = choose_dtype(chosen.dtype, device)
     quantization = _quantization(chosen.quantize, dtype)
     metadata = load_metadata(id_, tokenizer, revision)
+    _require_decoder_only(metadata.config)
     family = given_family(chosen.family)
     if family or chosen.backend not in ("auto", TRANSFORMERS):
         family_of(metadata.config, family)

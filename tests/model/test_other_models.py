@@ -68,10 +68,15 @@ def test_the_refusal_comes_before_any_weights_are_read(tmp_path, cli):
     ("shape", "setting", "value"),
     [("gemma", "use_bidirectional_attention", True), ("gemma4, as 31b", "use_bidirectional_attention", "all")],
 )
-def test_a_variant_that_has_no_exact_answer_is_refused_by_name(shape, setting, value):
-    network = tiny.network(**tiny.SHAPES[shape], **{setting: value})
+def test_a_variant_that_has_no_exact_answer_is_refused_by_name(shape, setting, value, tmp_path):
+    folder = tiny.save(tmp_path, **tiny.SHAPES[shape], **{setting: value})
     with pytest.raises(InterpError, match=f"with {setting}"):
-        interp.probe("demo", network, tokenizer=tiny.tokenizer(), **WORK)
+        interp.probe("demo", folder, **WORK)
+
+
+def test_a_masked_language_model_is_no_causal_model():
+    with pytest.raises(InterpError, match="'bert', attention is bidirectional"):
+        interp.load_model(tiny.network("bert"), tiny.tokenizer())
 
 
 def test_an_encoder_decoder_is_no_causal_model():
