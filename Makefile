@@ -8,7 +8,7 @@ QUICK := $(addprefix tests/,conditions data matching metrics prompts test_text.p
 .PHONY: demo notebooks test test-quick lint keywords
 
 demo: .venv/.installed
-	$(BIN)/interp pks --dataset demo --limit 15
+	$(BIN)/interp account --dataset demo --limit 20
 
 notebooks: .venv/.installed-all
 	$(BIN)/jupyter lab notebooks

@@ -6,6 +6,7 @@ python analyses/benchmark.py --device cuda --model random-8b --questions 200 sho
 
 import argparse
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -26,6 +27,8 @@ import interp
 
 SCORES = ("logprobs", "pks", "attention")
 TOLERANCE = {"float32": 1e-3, "bfloat16": 0.5}  # float32 log-probabilities drift by 1e-4 over thousands of tokens
+# Every way gets this. By default glibc hands each large tensor back, and page faults cost the peers the most.
+KEEPING_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,8 @@ def in_a_process(way: str, folder: Path) -> tuple[float, float, int, int]:
     """The seconds of the process and of its measuring alone; its peak bytes, and those after loading."""
     started = time.perf_counter()
     script = Path(__file__).with_name("benchmark_ways.py")
-    done = subprocess.run([sys.executable, script, way, folder], capture_output=True, text=True)
+    environment = os.environ | KEEPING_FREED_MEMORY
+    done = subprocess.run([sys.executable, script, way, folder], capture_output=True, text=True, env=environment)
     whole = time.perf_counter() - started
     if done.returncode:
         sys.exit(f"{way} failed:\n{done.stderr}")
@@ -117,12 +121,16 @@ def operations(config: Any, probes: list[dict[str, Any]], lens: bool) -> float:
 
 
 def product_rate(device: str, dtype: str) -> float:
-    """Operations a second in a large `@`, at best."""
+    """Operations a second in a large product, at best. On AMD's processors oneDNN is far faster than torch's `@`."""
     size = 2048 if device == "cpu" else 8192
-    matrix, times = torch.randn(size, size, device=device, dtype=getattr(torch, dtype)), []
-    for _ in range(12):
+    matrix = torch.randn(size, size, device=device, dtype=getattr(torch, dtype))
+    products = [lambda: matrix @ matrix]
+    if device == "cpu" and torch.backends.mkldnn.is_available():
+        products.append(lambda: torch.ops.mkldnn._linear_pointwise(matrix, matrix, None, "none", [], ""))
+    times = []
+    for product in products * 8:
         started = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()
+        product()[0, 0].item()
         times.append(time.perf_counter() - started)
     return 2 * size**3 / min(times)
 

@@ -13,7 +13,7 @@ _NAMES_BY_MODULE = {
     "api.fitting": ("detect", "fit_detector", "train"),
     "api.rescoring": ("rescore",),
     "api.scoring": ("is_correct", "plain_containment", "token_f1"),
-    "api.running": ("attribute", "dial", "evaluate", "patch", "probe"),
+    "api.running": ("account", "attribute", "dial", "evaluate", "patch", "probe"),
     "api.studies": ("run_study",),
     "conditions.condition": ("Condition",),
     "conditions.context": ("Context", "Ineligible"),
@@ -24,6 +24,7 @@ _NAMES_BY_MODULE = {
     "generation.step": ("DecodingStep",),
     "measures.measure": ("Measure",),
     "methods.method": ("Method", "Stage"),
+    "model.account": ("Account",),
     "model.activations": ("Capture",),
     "model.alignment": ("Alignment",),
     "model.families": ("Family",),
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from interp.api.fitting import fit_detector as fit_detector
     from interp.api.fitting import train as train
     from interp.api.rescoring import rescore as rescore
+    from interp.api.running import account as account
     from interp.api.running import attribute as attribute
     from interp.api.running import dial as dial
     from interp.api.running import evaluate as evaluate
@@ -69,6 +71,7 @@ if TYPE_CHECKING:
     from interp.measures.measure import Measure as Measure
     from interp.methods.method import Method as Method
     from interp.methods.method import Stage as Stage
+    from interp.model.account import Account as Account
     from interp.model.activations import Capture as Capture
     from interp.model.alignment import Alignment as Alignment
     from interp.model.families import Family as Family

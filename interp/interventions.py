@@ -16,6 +16,7 @@ _RANGE = re.compile(r"([0-9]{1,3})(?:-([0-9]{1,3}))?")
 _FORMS = {
     "--scale-ffn": (1, "LAYERS=FACTOR, such as 20=0 or 24-29=0.5"),
     "--scale-head": (2, "LAYERS.HEADS=FACTOR, such as 20.3=0 or 20-21.0-3=0.5"),
+    "--scale-attention-to-substitute": (2, "LAYERS.HEADS=FACTOR, such as 10.7=5"),
 }
 
 
@@ -39,7 +40,7 @@ class Interventions:
 
     def as_settings(self) -> dict[str, Any]:
         """One spelling, however they were given."""
-        return dict(zip(NAMES, (_spelt(self.ffns), _spelt(self.heads), self.blocked), strict=True))
+        return dict(zip(NAMES, (spelt_scales(self.ffns), spelt_scales(self.heads), self.blocked), strict=True))
 
     def then(self, more: "Interventions") -> "Interventions":
         """Both at once. Two factors on one part multiply."""
@@ -55,6 +56,11 @@ def spell(part: Any) -> str:
     if isinstance(part, tuple):
         return ".".join(map(spell, part))
     return f"{part.start}-{part.stop - 1}" if isinstance(part, range) and part.step == 1 else str(part)
+
+
+def attention_scales(assignments: Iterable[str]) -> Scales:
+    """The factors of `--scale-attention-to-substitute`, which act in an account alone."""
+    return _scales("--scale-attention-to-substitute", assignments)
 
 
 def _scales(flag: str, assignments: Iterable[str]) -> Scales:
@@ -76,7 +82,7 @@ def _scales(flag: str, assignments: Iterable[str]) -> Scales:
     return scales
 
 
-def _spelt(scales: Scales) -> tuple[str, ...]:
+def spelt_scales(scales: Scales) -> tuple[str, ...]:
     """Neighbours with one factor become a range."""
     spelt = []
     ordered = enumerate(sorted(scales))

@@ -1,6 +1,7 @@
 """One run from start to end, for Python, the command line and studies alike."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,9 +10,10 @@ from interp.engine.compatibility import require_compatible
 from interp.engine.loop import fill
 from interp.engine.manifest import RUNS, default_folder
 from interp.engine.plan import make_plan
-from interp.engine.responses import run_responses
+from interp.engine.responses import answer_closed_book, run_responses
 from interp.engine.workspace import Inputs, Workspace
-from interp.errors import InterpError
+from interp.errors import InterpError, InterpWarning, StorageError, warn
+from interp.measures.accounts import Accounts
 from interp.measures.analysis import TOO_LONG, Analysis
 from interp.measures.heads import Heads
 from interp.measures.probes import Probes
@@ -29,6 +31,7 @@ def run_experiment(
     responses: bool = False,
     probes: bool = False,
     analysis: type[Analysis] | None = None,
+    with_account: bool = False,
     parent: Path = RUNS,
     on_start: Callable[[Run], None] | None = None,
 ) -> Run:
@@ -41,6 +44,7 @@ def run_experiment(
         responses: Whether to generate each method's answers.
         probes: Whether to probe each prompt.
         analysis: A further analysis, which is then the run's purpose.
+        with_account: Whether to account for the decision too, whatever the run's targets are.
         parent: Where a folder that is named from the settings goes.
         on_start: Is shown the run before its work.
 
@@ -59,7 +63,8 @@ def run_experiment(
         one.require_suitable(settings, plan.contexts)
     path = out or default_folder(plan, model_id(settings.model), parent)
     looks_inside = probes or bool(further)
-    selection = plan.selection() | ({"target": settings.target} if looks_inside else {})
+    targets = dict.fromkeys([*settings.target, *(["decision"] if with_account else [])])
+    selection = plan.selection() | ({"target": list(targets)} if looks_inside else {})
     with RunFolder(path).writing() as writer:
         workspace = Workspace(plan, writer, inputs)
         with workspace.working(needs_weights=looks_inside):
@@ -67,14 +72,28 @@ def run_experiment(
                 on_start(Run(path, selection))
             if responses:
                 run_responses(workspace)
+            if settings.known:
+                answer_closed_book(workspace)
             if probes:
                 fill(workspace, Probes(settings, plan.definitions.measure_tables, writer.folder))
             for one in further:
                 fill(workspace, one)
+            if with_account:
+                _account_too(workspace)
     run = Run(path, selection)
     if _main_table(run, analysis, responses).empty:
         raise _nothing_ran(run)
     return run
+
+
+def _account_too(workspace: Workspace) -> None:
+    """It is an extra, so the run stands without it."""
+    try:
+        fill(workspace, Accounts(replace(workspace.settings, target=("decision",))))
+    except StorageError:
+        raise
+    except InterpError as reason:
+        warn(f"There is no account of the answer. {reason}", InterpWarning)
 
 
 def _main_table(run: Run, analysis: type[Analysis] | None, responses: bool) -> pd.DataFrame:

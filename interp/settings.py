@@ -7,11 +7,12 @@ from typing import Any
 
 from interp.errors import unknown_name
 from interp.extensions import Extension, name_of
-from interp.interventions import Interventions
+from interp.interventions import Interventions, attention_scales, spelt_scales
 from interp.options import Effect, Option, checked, checked_limit
 from interp.options import flag as flag
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+CONFIRMED_HEADS = 8
 
 PINNED = Effect.PINNED
 CONTENT = Effect.CONTENT
@@ -322,10 +323,11 @@ class Settings:
         ("gold",),
         "Probe",
         SELECTS,
-        "The tokens to read: gold, substitute, after-rationale or response. Repeatable.",
+        "The tokens to read: gold, substitute, after-rationale, response, or decision, which is where the model's "
+        "own response gives its answer. Repeatable.",
         kind=tuple,
         metavar="NAMES",
-        choices=("gold", "substitute", "after-rationale", "response"),
+        choices=("gold", "substitute", "after-rationale", "response", "decision"),
     )
     divergence: str = _setting(
         "jsd",
@@ -335,6 +337,9 @@ class Settings:
         choices=("jsd", "redeep"),
     )
     heads: bool = _setting(False, "Probe", SELECTS, "Also score and rank each head, in one more pass.", kind=bool)
+    known: bool = _setting(
+        False, "Probe", SELECTS, "Also answer each question closed-book, to tell known facts from unknown.", kind=bool
+    )
     measure: tuple[str | Extension, ...] = _setting(
         (),
         "Probe",
@@ -343,6 +348,25 @@ class Settings:
         kind=tuple,
         metavar="FILE.py:NAME",
         extension="Measure",
+    )
+
+    confirm_heads: int = _setting(
+        CONFIRMED_HEADS,
+        "Account",
+        PINNED,
+        "Really silence this many heads of each prompt: those with the largest estimated effects.",
+        kind=int,
+        minimum=0,
+    )
+    scale_attention_to_substitute: tuple[str, ...] = _setting(
+        (),
+        "Account",
+        PINNED,
+        "Multiply heads' scores, before the softmax, from the deciding position to the substitute's mentions, "
+        "as in 10.7=5. Repeatable.",
+        kind=tuple,
+        metavar="LAYERS.HEADS=FACTOR",
+        python_type="str | Iterable[str] | Mapping[Any, float]",
     )
 
     baseline_tokens: int = _setting(
@@ -403,6 +427,8 @@ class Settings:
                 accepted[name] = checked_limit(value)
             elif value is not None:
                 accepted[name] = checked(name, OPTIONS[name], value)
+        if given := accepted.get("scale_attention_to_substitute"):
+            accepted["scale_attention_to_substitute"] = spelt_scales(attention_scales(given))
         return cls(**accepted | Interventions.of(accepted).as_settings())
 
     @property
@@ -433,6 +459,7 @@ _OF_A_RUN = (*CONTEXT_GROUPS, "Model", "Adapter", "Interventions", "Prompts", "G
 RESPONSE_GROUPS = (*_OF_A_RUN, "Self-RAG")
 PROBE_GROUPS = (*_OF_A_RUN, "Probe")
 EVALUATE_GROUPS = (*RESPONSE_GROUPS, "Probe")
+ACCOUNT_GROUPS = (*_OF_A_RUN, "target", "known", "Account")
 LISTING_GROUPS = (*CONTEXT_GROUPS, "Prompts")
 CAPTURE_GROUPS = (
     *("dataset", "example", "exclude", "seed", "top_k", "field", "encoding", "sheet", "Retrieval", "Conditions"),
@@ -455,6 +482,7 @@ TRAINING_DEFAULTS: dict[str, Any] = {"limit": 10_000, "condition": ("clean",)}
 ATTRIBUTE_DEFAULTS: dict[str, Any] = {"condition": ("clean",)}
 CAPTURE_DEFAULTS = ATTRIBUTE_DEFAULTS
 PATCH_DEFAULTS: dict[str, Any] = {"condition": ("counter-all",)}
+ACCOUNT_DEFAULTS: dict[str, Any] = {"condition": ("clean", "counter-all"), "target": ("decision",)}
 DIAL_DEFAULTS = PATCH_DEFAULTS
 DIAL_FACTORS = "0,0.5,1,1.5"
 

@@ -32,6 +32,7 @@ FUNCTIONS = {
     "Capture": (settings.CAPTURE_GROUPS, True),
     "Probe": (settings.PROBE_GROUPS, True),
     "Evaluate": (settings.EVALUATE_GROUPS, True),
+    "Account": (settings.ACCOUNT_GROUPS, True),
     "Dial": (settings.DIAL_GROUPS, True),
     "Contexts": (settings.LISTING_GROUPS, True),
     "Train": (settings.TRAINING_GROUPS, True),

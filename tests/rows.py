@@ -6,8 +6,11 @@ import pandas as pd
 
 def assert_same_rows(first, second):
     for table in ("contexts", "probes", "responses", "critiques", "banks", "skipped"):
-        frames = [getattr(run, table).map(lambda cell: repr(_deep(cell))) for run in (first, second)]
-        pd.testing.assert_frame_equal(*frames, obj=table)
+        assert_same_table(getattr(first, table), getattr(second, table))
+
+
+def assert_same_table(first, second):
+    pd.testing.assert_frame_equal(*(table.map(lambda cell: repr(_deep(cell))) for table in (first, second)))
 
 
 def _deep(cell):

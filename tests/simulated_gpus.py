@@ -50,6 +50,9 @@ class SimulatedGpus(TorchFunctionMode):
             return _placed(function(*args), _place_of(args[0]))
         if name in ("__get__", "__set__", "_has_compatible_shallow_copy_type", "_parse_to"):
             return function(*args, **kwargs)
+        if function is torch.autograd.grad:  # it crosses devices, and each gradient lies where its input does
+            gradients = zip(function(*args, **kwargs), args[1], strict=True)
+            return tuple(_placed(gradient.clone(), _place_of(input_)) for gradient, input_ in gradients)
         self.calls.append(name)
         place = self._common_place(name, args, kwargs)
         if kwargs.get("device") is not None:

@@ -11,7 +11,10 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("page", "printed"), [("inside.md", "significant"), ("extending.md", "recall-first")])
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [("inside.md", "significant"), ("extending.md", "recall-first"), ("accounts.md", "heads_from_rest")],
+)
 def test_the_code_of_a_page_runs(page, printed, model_folder, tmp_path, monkeypatch, capsys):
     code = "\n".join(re.findall(r"(?s)```python\n(.*?)```", (DOCS / page).read_text()))
     if "save_figure" in code:

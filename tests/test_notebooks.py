@@ -6,6 +6,8 @@ from jupyter_client import AsyncKernelManager
 from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
 
+from tests import tiny
+
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
 
@@ -24,7 +26,13 @@ def test_it_runs_and_shows_its_results(path, kernel, model_folder, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     assert not any(cell.get("outputs") for cell in notebook.cells)
     small = {"MODEL": model_folder, "BASE_MODEL": model_folder, "LIMIT": 3, "NEW_TOKENS": 3}
-    small |= {"LAYER": 1, "LATE_LAYERS": "1-2"}
+    small |= {"LAYER": 1, "LATE_LAYERS": "1-2", "HEADS": [(1, 3), (2, 0)]}
+    subjects = {"Snow": " white", "A white rose": " white", "Coal": " black"}
+    prompts = [
+        {"prompt": f"{subject} is green. {subject} is", "subject": subject, "target_true": true, "target_new": " green"}
+        for subject, true in subjects.items()
+    ]
+    small["DATA"] = tiny.write_jsonl(tmp_path / "prompts.jsonl", prompts)
     (parameters,) = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
     parameters.source += "".join(f"\n{name} = {value!r}" for name, value in small.items())
     afresh = f"import os; os.chdir({str(tmp_path)!r})\n%reset -f"  # no name is left from the notebook before

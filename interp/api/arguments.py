@@ -21,6 +21,10 @@ Folder = str | os.PathLike[str]
 # The keywords for one question in place of a data set: each one's type, and what it is.
 ONE_QUESTION = {
     "question": ("str", "One question, in place of a data set."),
+    "prompt": (
+        "str",
+        "One raw prompt, in place of a question and passages. The answer and the substitute continue it.",
+    ),
     "answers": ("str | Iterable[str]", "Its accepted answers."),
     "passages": ("Iterable[str | Mapping[str, str] | Passage]", "Its passages: texts, or dicts with title and text."),
     "substitute": ("str", "The false answer to put into them. By default one of the answer's kind is found."),
@@ -36,7 +40,10 @@ def inputs_and_settings(
     keywords = {name: value for name, value in given.items() if name not in ONE_QUESTION}
     source = "demo" if dataset is None else dataset
     if question := {name: value for name, value in given.items() if name in ONE_QUESTION}:
-        if dataset is not None or not {"question", "answers"} <= question.keys():
+        if "prompt" in question:
+            if dataset is not None or question.keys() - {"response"} != {"prompt", "answers", "substitute"}:
+                raise InterpError("A raw prompt= takes its answers= and its substitute=, and no dataset or passages.")
+        elif dataset is not None or not {"question", "answers"} <= question.keys():
             raise InterpError("Give either a dataset, or one question= with its answers= and passages=.")
         source = [_with_plain_passages(question)]
         if isinstance(source[0].get("passages"), list) and source[0]["passages"]:  # all that are given are meant

@@ -22,6 +22,7 @@ def capture(
     positions: Literal["target", "all"] = "target",
     layers: int | str | Iterable[int] | None = None,
     attention: bool = True,
+    account: bool = False,
     tokenizer: Any = None,
     out: Folder | None = None,
     progress: bool = True,
@@ -37,6 +38,7 @@ def capture(
             whole attention matrices. A capture that would not fit in memory is refused before it is made.
         layers: The layers to keep, counting from 0: `20`, `[4, -1]` or `"24-29"`. By default all are kept.
         attention: Whether to keep the attention matrices, which grow with the square of the positions.
+        account: Whether to make `Capture.account` too, which splits the choice between gold and substitute.
         out: A run folder. What a method's earlier stages wrote is taken from there, or generated and stored there.
         **settings: The options.
 
@@ -48,4 +50,6 @@ def capture(
     given = {**CAPTURE_DEFAULTS, **{name: value for name, value in settings.items() if value is not None}}
     inputs, chosen = inputs_and_settings(dataset, model, tokenizer, given, CAPTURE_GROUPS)
     with showing(progress), working_folder(out) as (path, _):
-        return capture_one(chosen, path, inputs, every_position=positions == "all", layers=layers, attention=attention)
+        return capture_one(
+            chosen, path, inputs, every_position=positions == "all", layers=layers, attention=attention, account=account
+        )

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 class _Question(TypedDict, total=False):
     question: str
+    prompt: str
     answers: str | Iterable[str]
     passages: Iterable[str | Mapping[str, str] | Passage]
     substitute: str
@@ -103,7 +104,13 @@ class _Probe(TypedDict, total=False):
     target: str | Iterable[str] | None
     divergence: Literal["jsd", "redeep"] | None
     heads: bool | None
+    known: bool | None
     measure: str | Measure | Iterable[str | Measure] | None
+
+
+class _Account(TypedDict, total=False):
+    confirm_heads: int | None
+    scale_attention_to_substitute: str | Iterable[str] | Mapping[Any, float] | None
 
 
 class _Detection(TypedDict, total=False):
@@ -183,6 +190,24 @@ class EvaluateKeywords(
     total=False,
 ):
     pass
+
+
+class AccountKeywords(
+    _Question,
+    _Data,
+    _Retrieval,
+    _Conditions,
+    _Model,
+    _Adapter,
+    _Interventions,
+    _Prompts,
+    _Generation,
+    _Decoding,
+    _Account,
+    total=False,
+):
+    target: str | Iterable[str] | None
+    known: bool | None
 
 
 class DialKeywords(

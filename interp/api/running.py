@@ -4,13 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 from interp.api.arguments import Folder, inputs_and_settings, working_folder
-from interp.api.keywords import DialKeywords, EvaluateKeywords, ProbeKeywords
+from interp.api.keywords import AccountKeywords, DialKeywords, EvaluateKeywords, ProbeKeywords
 from interp.api.signatures import with_options
+from interp.measures.accounts import Accounts
 from interp.measures.leave_one_out import LeaveOneOut
 from interp.measures.patching import Patching
 from interp.progress import showing
 from interp.running import run_experiment
 from interp.settings import (
+    ACCOUNT_DEFAULTS,
+    ACCOUNT_GROUPS,
     ATTRIBUTE_DEFAULTS,
     DIAL_DEFAULTS,
     DIAL_FACTORS,
@@ -69,6 +72,35 @@ def evaluate(
         The run. See its `accuracy`, `rates` and `answers`.
     """
     return _run(dataset, model, tokenizer, out, progress, settings, EVALUATE_GROUPS, responses=True, probes=probes)
+
+
+@with_options(ACCOUNT_GROUPS, ACCOUNT_DEFAULTS)
+def account(
+    dataset: Any = None,
+    model: Any = None,
+    *,
+    tokenizer: Any = None,
+    out: Folder | None = None,
+    progress: bool = True,
+    **settings: Unpack[AccountKeywords],
+) -> Run:
+    """Say where each answer came from: split the choice between gold and substitute into every head and FFN.
+
+    The logit difference at the deciding token is split exactly, and each head's term again by where it read from.
+    The run also holds the logit lens, and the estimated effect of silencing each head.
+
+    Args:
+        out: The folder in which the run is stored and resumed. Without one, the run lasts as long as the result.
+        **settings: The options.
+
+    Returns:
+        The run. See its `account`, `origins`, `account_heads`, `logit_lens` and `plot_account`.
+    """
+    given = {
+        **ACCOUNT_DEFAULTS,
+        **{name: value for name, value in settings.items() if value is not None or name == "limit"},
+    }
+    return _run(dataset, model, tokenizer, out, progress, given, ACCOUNT_GROUPS, analysis=Accounts)
 
 
 @with_options(PROBE_GROUPS, PATCH_DEFAULTS)

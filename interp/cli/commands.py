@@ -12,6 +12,8 @@ from interp.cli.flags import BUILD, SWITCH, Json, Out, resumable, with_settings
 from interp.cli.running import run_and_print
 from interp.errors import InterpError
 from interp.settings import (
+    ACCOUNT_DEFAULTS,
+    ACCOUNT_GROUPS,
     CONTEXT_GROUPS,
     EVALUATE_GROUPS,
     PROBE_GROUPS,
@@ -45,7 +47,7 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(epilog="Start with: interp pks --dataset demo")
+@app.callback(epilog="Start with: interp account --dataset demo --limit 15")
 def _interp(
     _version: Annotated[
         bool,
@@ -69,6 +71,15 @@ def _add_probe_command(view: str) -> None:
 
 for _view in _VIEWS:
     _add_probe_command(_view)
+
+
+@app.command(rich_help_panel=_MEASURE, epilog="Example: interp account --dataset demo --limit 15 --known")
+@with_settings(*ACCOUNT_GROUPS, **ACCOUNT_DEFAULTS)
+def account(settings: Settings, out: Out = None, json: Json = False) -> None:
+    """Say where each answer came from: which heads and FFNs chose it, and from which words they read it."""
+    from interp.measures.accounts import Accounts
+
+    run_and_print("account", settings, out, json, analysis=Accounts)
 
 
 @app.command(
@@ -125,7 +136,7 @@ def explain(
     out: Out = None,
     json: Json = False,
 ) -> None:
-    """Show one question stage by stage, with its scores: your own, --example ID, or the sample's first."""
+    """Say where one answer came from, and show it stage by stage: your own, --example ID, or the sample's first."""
     from interp.engine.workspace import Inputs
     from interp.running import run_experiment
     from interp.views.terminal.explanation import print_explanation
@@ -140,7 +151,12 @@ def explain(
         raise InterpError("explain shows one question. Give --example once.")
     with resumable():
         run = run_experiment(
-            replace(settings, limit=1), out and out.expanduser(), Inputs(source), responses=True, probes=True
+            replace(settings, limit=1),
+            out and out.expanduser(),
+            Inputs(source),
+            responses=True,
+            probes=True,
+            with_account=True,
         )
     print_explanation(run, json)
 
@@ -171,7 +187,7 @@ def report(
     from interp.views.run import open_run
     from interp.views.terminal.results import ResultPrinter
 
-    ResultPrinter(["eval", *_VIEWS, "heads", "patch", "attribute"], json).finish(
+    ResultPrinter(["eval", *_VIEWS, "heads", "patch", "attribute", "account"], json).finish(
         *map(open_run, runs), examples=example or ()
     )
 

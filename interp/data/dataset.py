@@ -36,6 +36,11 @@ class Dataset:
     unused_columns: Sequence[str] = ()
     is_natural_questions: bool = False  # by its name in `interp datasets`, and never by a file's
 
+    @property
+    def is_raw(self) -> bool:
+        """Whether it holds whole prompts, in place of questions and passages."""
+        return self.examples[0].is_raw
+
     @cached_property
     def has_clean_passages(self) -> bool:
         return bool(self.retriever) or any(example.passages for example in self.examples)
@@ -100,6 +105,8 @@ def load_dataset(
         reader.notes.warn(origin.place if sha256 else "the rows")
     if not examples:
         raise InterpError(f"{origin.place} holds no questions. Give at least one, with its answers and passages.")
+    if len({example.is_raw for example in examples}) > 1:
+        raise InterpError(f"{origin.place} holds both raw prompts and questions. Give each kind a file of its own.")
 
     top_k = settings.top_k or (named and named.top_k) or _usual_top_k(examples, multi_hop)
     return Dataset(
@@ -149,5 +156,5 @@ def _retriever(settings: Settings, examples: Sequence[Example], searches_itself:
 def _content(example: Example) -> dict[str, Any]:
     """Without what depends on the conditions asked for. Later fields count where set, so that stored hashes hold."""
     content = asdict(replace(example, lower_ranked=(), support_rank=0))
-    later = ("answer_parts", "conflict", "instruction_source", "support_rank")
+    later = ("answer_parts", "conflict", "instruction_source", "support_rank", "is_raw")
     return {name: value for name, value in content.items() if value or name not in later}

@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+import regex
+
 from interp.data import notes
 from interp.data.answers import read_answers
 from interp.data.cells import as_text, unpacked
@@ -21,6 +23,9 @@ from interp.data.records import Conflict, Example, Passage
 from interp.errors import InterpError
 from interp.matching.verdicts import opposite_of, verdict_of
 from interp.metrics.thinking import without_thinking
+
+# A space, an opening mark, or a sign of a script that is written without spaces.
+_TAKES_NO_SPACE = regex.compile(r"[\s\p{Ps}\p{Pi}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u3000-\u303f\uff00-\uffef]")
 
 
 class ExampleReader:
@@ -61,6 +66,8 @@ class _Row:
         self._notes = notes
 
     def example(self, number: int) -> Example:
+        if "prompt" in self._found:
+            return self._raw_example(number)
         if not self._text("question"):
             raise InterpError(f"{self._where}: the question is empty. Fill it in, or remove the row.")
         aliases, parts = self._answers()
@@ -88,6 +95,33 @@ class _Row:
             answer_parts=parts,
             conflict=conflict,
             instruction_source=self._text("instruction_source"),
+        )
+
+    def _raw_example(self, number: int) -> Example:
+        """Its one passage is the whole prompt, with the space that stands before a continuation."""
+        aliases, _ = self._answers()
+        substitutes = read_answers(self._value("substitute"), self._where, "the substitute").aliases
+        for what, given in (("prompt", self._text("prompt")), ("gold answer", aliases), ("substitute", substitutes)):
+            if not given:
+                raise InterpError(f"{self._where}: the {what} is empty. Fill it in, or remove the row.")
+        prompt = as_text(self._value("prompt"), "the prompt", self._where)
+        written = unpacked(self._value("answers"), self._where)
+        while isinstance(written, list):
+            written = next(iter(written), "")
+        written = as_text(written, "an answer", self._where)
+        prompt += written[: len(written) - len(written.lstrip())]
+        if not _TAKES_NO_SPACE.match(prompt[-1]):
+            self._notes.add(notes.SPACE_ADDED, self._where)
+            prompt += " "
+        return Example(
+            id=self._text("id") or str(number),
+            question=prompt.strip(),
+            answers=aliases,
+            passages=(Passage("", prompt),),
+            substitute=substitutes[0],
+            response=self._text("response") or None,
+            conflict=Conflict(substitutes, ()),
+            is_raw=True,
         )
 
     def _value(self, field: str) -> Any:

@@ -11,6 +11,7 @@ from interp.data.notes import Notes
 from interp.errors import InterpError
 
 _FALSE_PASSAGES = {"false_passages", "false_in_place"}
+_OF_A_RAW_PROMPT = {"id", "prompt", "answers", "aliases", "substitute", "response"}
 _WORKED_OUT_AGAIN = {"baseline", "gold", "supported", "flags"}  # of the rows that `interp contexts` writes
 
 
@@ -43,8 +44,10 @@ class FieldFinder:
         if labels := [field for field in LABEL_FIELDS if field in found]:
             kept = next((field for field in labels if field in chosen), labels[0])
             found = {field: place for field, place in found.items() if field == kept or field not in LABEL_FIELDS}
+        if "prompt" in found:  # it is all that the model is shown
+            found = {field: place for field, place in found.items() if field in _OF_A_RAW_PROMPT}
         used |= {column for field, column in sources.items() if found.get(field) is by_name.get(field, ())}
-        if "passages" not in found and (numbered := numbered_passages(record.values)):
+        if found.keys().isdisjoint({"passages", "prompt"}) and (numbered := numbered_passages(record.values)):
             found["passages"] = f"{numbered[0]} to {numbered[-1]}", _filled(record.values, numbered)
             used.update(numbered)
         if found.keys() == {"id", "passages"} and found["passages"][0].lower() == "text":  # BEIR's queries
@@ -56,14 +59,17 @@ class FieldFinder:
 
     def _by_layout(self, record: Record) -> tuple[Found, set[Any]]:
         """Whoever names the passages' column has said how to read the file."""
-        if self._fields.chosen.keys() & {"passages", "edited_passages"}:
+        if self._fields.chosen.keys() & {"passages", "edited_passages", "prompt"}:
             return {}, set()
         keys = {column_key(str(name)) for name in record.values}
         for layout in LAYOUTS:
             if not keys.issuperset(map(column_key, layout.marks)):
                 continue
             cells = Cells(record.values, record.where)
-            if found := layout.read(cells):
+            found = layout.read(cells)
+            if "prompt" in found and (self._needs_responses or "question" in self._fields.chosen):
+                continue
+            if found:
                 self.columns.setdefault("layout", layout.name)
                 wanted = self._fields.names | (set() if self._needs_responses else _FALSE_PASSAGES)
                 return {field: place for field, place in found.items() if field in wanted}, cells.used
@@ -71,6 +77,8 @@ class FieldFinder:
 
     def _require_fields(self, found: Found, record: Record) -> None:
         needed = {"question", "answers", *self._fields.chosen}
+        if "prompt" in found:
+            needed = needed - {"question"} | {"substitute"}
         if "response" in found and "answers" not in self.columns:
             needed.remove("answers")
         if self._needs_responses:

@@ -26,6 +26,9 @@ class NamedDataset:
 
 DATASETS = {
     "demo": NamedDataset("80 well-known facts, with model-written passages", "MIT", "demo.jsonl"),
+    "demo-invented": NamedDataset(
+        "80 model-written questions about things that do not exist, matched to demo", "MIT", "demo-invented.jsonl"
+    ),
     "nq": NamedDataset(
         "Natural Questions, 2,655 questions; BM25 over their own gold paragraphs",
         "CC BY-SA 3.0",

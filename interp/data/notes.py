@@ -12,6 +12,9 @@ NO_TEXT = "Passages without any text are left out"
 ONE_ANSWER = 'A cell with a separator in it is read as one answer; write several as a list, as in ["New York", "NYC"]'
 PARTS = "An answer that is a list of lists is read as parts that are all needed, each with its aliases"
 THINKING = "The <think> block of a response is left out"
+SPACE_ADDED = (
+    "A space is put between a raw prompt and its continuations, since neither has one (tables lose outer spaces)"
+)
 OTHER_SUBSTITUTES = "Only the first of several substitutes is put into the passages"
 
 

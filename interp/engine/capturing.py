@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from interp.conditions.built_in import resolved
+from interp.conditions.context import Ineligible
 from interp.engine.compatibility import require_compatible
 from interp.engine.plan import Plan, make_plan
 from interp.engine.responses import Responses
@@ -30,7 +31,14 @@ _LAYERS = re.compile(r"([0-9]{1,4})(?:-([0-9]{1,4}))?")
 
 
 def capture_one(
-    settings: Settings, path: Path, inputs: Inputs, *, every_position: bool, layers: Any, attention: bool
+    settings: Settings,
+    path: Path,
+    inputs: Inputs,
+    *,
+    every_position: bool,
+    layers: Any,
+    attention: bool,
+    account: bool = False,
 ) -> "Capture":
     """`path` is a run folder. What earlier stages write is read from there, or else generated and stored there."""
     plan = _plan(settings, inputs)
@@ -50,7 +58,7 @@ def capture_one(
             chosen = _chosen_layers(layers, worker.answering_model.layer_count)
             prompts = TargetPrompts(workspace, Responses(workspace), stage)
             contexts = prompts.prepare({(example.id, condition)})
-            job, skips = Probes(settings, {}, writer.folder).job(
+            job, skips = Probes(settings, {}, writer.folder, with_mentions=account).job(
                 prompts, contexts, {RowKey.of(PROBES, context, stage.method, target)}
             )
             for skip in skips:
@@ -62,8 +70,19 @@ def capture_one(
             subject = Subject(context, stage.method, next(one for one in job.requests if one.wanted), target)
             capturer = Capturer(worker.answering_model)
             if every_position:
-                return capturer.everywhere(subject, chosen, attention)
-            return capturer.at_target(subject, job.requests, chosen, attention)
+                capture = capturer.everywhere(subject, chosen, attention)
+            else:
+                capture = capturer.at_target(subject, job.requests, chosen, attention)
+            return _with_account(capture, capturer, subject) if account else capture
+
+
+def _with_account(capture: "Capture", capturer: Capturer, subject: Subject) -> "Capture":
+    """It is made now, while the run's interventions hold."""
+    try:
+        account = capturer.account(subject)
+    except Ineligible as reason:
+        raise InterpError(f"Example {subject.context.example_id} has no account: {reason}.") from None
+    return replace(capture, _read_account=lambda: account)
 
 
 def _plan(settings: Settings, inputs: Inputs) -> Plan:

@@ -10,6 +10,7 @@ from interp.engine.responses import Responses
 from interp.engine.targets import TargetPrompts
 from interp.engine.workspace import Workspace
 from interp.measures.analysis import Analysis, Row, RowKey
+from interp.runs.identity import require_same_options
 from interp.runs.schemas import analysis_column, schema_of
 
 _KEY = RowKey._fields[1:]
@@ -17,6 +18,7 @@ _KEY = RowKey._fields[1:]
 
 def fill(workspace: Workspace, analysis: Analysis) -> None:
     """Compute whatever the analysis's tables lack. If they lack nothing, no model is loaded."""
+    _pin_own_options(workspace, analysis)
     missing = _missing_rows(workspace, analysis)
     responses = Responses(workspace)
     if not missing:
@@ -24,7 +26,7 @@ def fill(workspace: Workspace, analysis: Analysis) -> None:
     workers = workspace.workers  # before a server is put to work, in case the weights cannot be had
     work = []
     for stage in workspace.plan.probed_stages:
-        prompts = TargetPrompts(workspace, responses, stage)
+        prompts = TargetPrompts(workspace, responses, stage, analysis.targets)
         owed = {(key.example_id, key.condition) for key in missing if key.method == stage.method}
         work.append((prompts, prompts.prepare(owed)))
 
@@ -47,6 +49,18 @@ def fill(workspace: Workspace, analysis: Analysis) -> None:
 
         for row in workers.run(analysis, jobs()):
             store(row)
+
+
+def _pin_own_options(workspace: Workspace, analysis: Analysis) -> None:
+    """Other commands lack these options, and can still add their own tables to the folder."""
+    table = analysis.tables[0]
+    stored = workspace.manifest.stored.get("table_options", {})
+    if stored.get(table, {}) == analysis.own_options:
+        return
+    folder = workspace.folder
+    if folder.keys(table, ["example_id"]) or (table,) in folder.keys("skipped", ["analysis"]):
+        require_same_options(folder.path, stored.get(table, {}), analysis.own_options)
+    workspace.manifest.record(table_options=stored | {table: analysis.own_options})
 
 
 def _missing_rows(workspace: Workspace, analysis: Analysis) -> set[RowKey]:

@@ -21,10 +21,12 @@ from interp.data.notes import listed
 from interp.data.records import Example
 from interp.engine.definitions import Definitions
 from interp.engine.overlap import excluded_questions, suitable_adapter
+from interp.engine.raw_prompts import suited_to
 from interp.engine.seed_questions import SeedQuestions, choose_seeds
 from interp.errors import DataWarning, InterpError, warn
 from interp.methods.bound import BoundStage
 from interp.methods.built_in import NEW_TOKENS_ON_NQ, SELF_RAG, last_stage, own_templates
+from interp.methods.raw import require_one_passage
 from interp.prompts.templates import Templates
 from interp.runs.adapter import Adapter
 from interp.runs.fitted import question_key
@@ -45,10 +47,29 @@ class Plan:
     stages: list[BoundStage]  # each method's last
     adapter: Adapter | None
     definitions: Definitions
+    builder: ContextBuilder | None = None  # a detector's plan has none
 
     @cached_property
     def by_key(self) -> dict[tuple[str, str | None], Context]:
         return {(context.example_id, context.condition): context for context in self.contexts}
+
+    def context_under(self, example_id: str, condition: str) -> Context | None:
+        """In a built-in condition, also one that the run does not ask for. None if the example is not eligible."""
+        key = example_id, condition
+        if key in self.by_key or not self.builder:
+            return self.by_key.get(key)
+        if key not in self._unasked:
+            (self._unasked[key],) = self.builder.build(self._examples[example_id], [resolved(condition)])
+        built = self._unasked[key]
+        return built if isinstance(built, Context) else None
+
+    @cached_property
+    def _unasked(self) -> dict[tuple[str, str], Context | Skip]:
+        return {}
+
+    @cached_property
+    def _examples(self) -> dict[str, Example]:
+        return {example.id: example for example in self.sample}
 
     @property
     def probed_stages(self) -> list[BoundStage]:
@@ -99,14 +120,16 @@ def make_plan(source: Any, settings: Settings, *, with_baselines: bool, adapted:
         adapted: Whether the prompts are for an adapter that is yet to be trained.
     """
     definitions = Definitions(settings)
-    stages = [last_stage(method) for method in settings.method]
     adapter = suitable_adapter(settings)
+    dataset = load_dataset(source, settings, distractors=_distractors(with_their_baselines(settings.condition)))
+    if (suited := suited_to(dataset, settings, is_training=adapted)) is not settings:
+        settings = suited
+        definitions = Definitions(settings)
+    stages = [last_stage(method) for method in settings.method]
     if adapter or adapted:
         stages = [stage.adapted() for stage in stages]
-    needed = with_their_baselines(settings.condition)
     asked = [resolved(condition) for condition in settings.condition]
-    conditions = [condition for condition in needed if with_baselines or condition in asked]
-    dataset = load_dataset(source, settings, distractors=_distractors(needed))
+    conditions = [one for one in with_their_baselines(settings.condition) if with_baselines or one in asked]
     has_passages = dataset.has_clean_passages or any(example.conflict for example in dataset.examples)
     if not has_passages and any(condition.name != names.CLOSED_BOOK for condition in conditions):
         raise InterpError(
@@ -122,6 +145,8 @@ def make_plan(source: Any, settings: Settings, *, with_baselines: bool, adapted:
     builder = ContextBuilder(dataset, settings)
     built = [row for example in sample for row in builder.build(example, conditions)]
     contexts = [row for row in built if isinstance(row, Context)]
+    for context in contexts if dataset.is_raw else ():
+        require_one_passage(context.passages)
     _warn_of_unused(settings, dataset, sample, contexts)
     require_blocked_passages(settings.block_passage, contexts)
     return Plan(
@@ -136,6 +161,7 @@ def make_plan(source: Any, settings: Settings, *, with_baselines: bool, adapted:
         stages=stages,
         adapter=adapter,
         definitions=definitions,
+        builder=builder,
     )
 
 

@@ -14,6 +14,7 @@ from interp.measures.analysis import TOO_LONG
 from interp.methods.bound import BoundStage
 from interp.methods.built_in import SELF_RAG, UNAIDED
 from interp.methods.prompting import AnsweredQuestion, answer_seen_prompt, stage_prompt
+from interp.methods.raw import RAW, raw_prompt
 from interp.prompts.templates import PromptText
 
 _KEY = ("example_id", "method", "condition", "stage")
@@ -45,6 +46,8 @@ class Responses:
 
     def prompt(self, stage: BoundStage, context: Context) -> PromptText | None:
         """None if a stage that it reads has no output, since that one's prompt was too long."""
+        if stage is RAW:
+            return raw_prompt(context.passages)
         templates = self._workspace.plan.templates
         earlier = {read.name: text for read in stage.reads if (text := self.text(read, context)) is not None}
         if len(earlier) < len(stage.reads):
@@ -113,4 +116,10 @@ def run_responses(workspace: Workspace) -> None:
                 workspace.writer.hold("skipped", [skip.row()])
             elif context.gold:
                 answered.append(context)
-    responses.complete(UNAIDED, answered)
+    if not workspace.plan.dataset.is_raw:  # a raw prompt has no form without passages
+        responses.complete(UNAIDED, answered)
+
+
+def answer_closed_book(workspace: Workspace) -> None:
+    """Only the answers that tell known facts from unknown ones."""
+    Responses(workspace).complete(UNAIDED, [context for context in workspace.plan.contexts if context.gold])

@@ -1,15 +1,17 @@
 """From a context and a target's name to the token ids that a probe reads."""
 
-from collections.abc import Iterator, Set
-from dataclasses import replace
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass, replace
 
 from interp.conditions.context import Context, Ineligible, Skip
 from interp.conditions.support import can_be_looked_for
+from interp.engine.lead_ins import FROM_THE_CUE, LeadIn, LeadIns
 from interp.engine.responses import Responses
 from interp.engine.workspace import Workspace
 from interp.matching import Matcher
 from interp.measures.analysis import TOO_LONG
 from interp.methods.bound import BoundStage
+from interp.methods.raw import RAW, raw_gap
 from interp.model.requests import Request
 from interp.prompts.templates import PromptText
 from interp.prompts.tokens import PromptEncoder
@@ -17,11 +19,26 @@ from interp.settings import OPTIONS
 from interp.text import Span
 
 
+@dataclass(frozen=True)
+class _Reply:
+    """The words of the reply before a target, and what to read after them."""
+
+    words: str
+    texts: tuple[tuple[str, str], ...]  # each with its target's name
+    gap: str
+    lead_in: LeadIn | None = None
+
+
 class TargetPrompts:
     """The `Prompts` that an analysis is given: those of one method's last stage."""
 
-    def __init__(self, workspace: Workspace, responses: Responses, stage: BoundStage) -> None:
+    def __init__(
+        self, workspace: Workspace, responses: Responses, stage: BoundStage, targets: Sequence[str] = ()
+    ) -> None:
+        """By default the targets are the run's."""
         self.method = stage.method
+        self._targets = sorted(targets or workspace.settings.target, key=OPTIONS["target"].choices.index)
+        self._lead_ins = LeadIns(workspace.plan, responses, stage)
         self._workspace = workspace
         self._plan = workspace.plan
         self._responses = responses
@@ -48,11 +65,12 @@ class TargetPrompts:
         keys = {*owed, *((baseline.example_id, baseline.condition) for baseline in baselines)}
         contexts = [context for context in self._plan.contexts if (context.example_id, context.condition) in keys]
         self._responses.prepare(self._stage, contexts)
-        targets = self._plan.settings.target
-        answering = contexts.copy() if "after-rationale" in targets else []
-        if "response" in targets:
+        answering = contexts.copy() if "after-rationale" in self._targets else []
+        if "response" in self._targets:
             answering += [self._responding(context) for context in contexts if not context.response]
         self._responses.complete(self._stage, answering)
+        if "decision" in self._targets and self._stage is not RAW:
+            self._lead_ins.prepare(contexts)
         return contexts
 
     def baselines(self, context: Context) -> list[Context]:
@@ -66,54 +84,55 @@ class TargetPrompts:
         """For every target of the run, in an order that does not depend on how the user listed them."""
         prompt = self.text(context)
         if prompt and with_mentions:
-            prompt = replace(prompt, mention_spans=self._mentions(prompt, context))
+            prompt = self._with_mentions(prompt, context)
         # The gold answer and the substitute follow the same words, and share a pass.
-        by_reply: dict[tuple[str, tuple[tuple[str, str], ...]], list[str]] = {}
-        for target in sorted(self._plan.settings.target, key=OPTIONS["target"].choices.index):
+        by_reply: dict[_Reply, list[str]] = {}
+        for target in self._targets:
             try:
                 if prompt is None:
                     raise Ineligible(TOO_LONG)
-                reply, texts = self._reply_and_texts(context, target, prompt.reply)
+                reply = self._reply(context, target, prompt.reply)
             except Ineligible as reason:
                 yield Skip(context.example_id, context.condition, str(reason), self.method, target)
             else:
-                by_reply.setdefault((reply, tuple(texts.items())), []).append(target)
-        for (reply, items), targets in by_reply.items():
+                by_reply.setdefault(reply, []).append(target)
+        for reply, targets in by_reply.items():
             assert prompt is not None
-            yield from self._encoded(context, replace(prompt, reply=reply), dict(items), targets)
+            yield from self._encoded(context, replace(prompt, reply=reply.words), reply, targets, with_mentions)
 
     def _responding(self, context: Context) -> Context:
         """The context whose response is read. It is the first baseline, so that every pair has the same tokens."""
         return [context, *self.baselines(context)][-1]
 
-    def _reply_and_texts(self, context: Context, target: str, opening: str) -> tuple[str, dict[str, str]]:
-        """The words of the reply before the target; and what to read after them, by target."""
+    def _reply(self, context: Context, target: str, opening: str) -> _Reply:
+        is_raw = self._stage is RAW
+        gap = raw_gap(context.passages) if is_raw else " "
         if target == "response":
             response = context.response or self._responses.text(self._stage, self._responding(context))
             if not response:
                 raise Ineligible(TOO_LONG if response is None else "the response is empty")
-            return opening, {target: response}
+            return _Reply(opening, ((target, response),), gap)
         if target == "substitute" and not context.substitute:
             raise Ineligible("it has no substitute")
         if target != "substitute" and not context.gold:
             raise Ineligible("it has no answer")
-        reply = self._plan.templates["answer-cue"]
-        gold = "gold"
+        cue = self._plan.templates["answer-cue"]
+        if target == "decision" and not is_raw:  # a raw prompt ends where its model decides
+            lead_in = self._lead_ins.of(context)
+            words = cue if lead_in.source == FROM_THE_CUE else f"{opening} {lead_in.text}".strip()
+            return _Reply(words, _both(target, lead_in.gold, lead_in.substitute), lead_in.gap, lead_in)
         if target == "after-rationale":
             rationale = self._responses.text(self._stage, context)
             if rationale is None:
                 raise Ineligible(TOO_LONG)
-            reply = f"{opening} {rationale}".strip() + f"\n{reply}"
-            gold = target
-        # Both answers are always read, and in this order, since the margin needs both.
-        answers = {gold: context.gold, "substitute": context.substitute}
-        return reply, {name: answer for name, answer in answers.items() if answer}
+            cue = f"{opening} {rationale}".strip() + f"\n{cue}"
+        return _Reply(cue, _both("gold" if target == "substitute" else target, context.gold, context.substitute), gap)
 
     def _encoded(
-        self, context: Context, text: PromptText, answers: dict[str, str], targets: list[str]
+        self, context: Context, text: PromptText, reply: _Reply, targets: list[str], locate_question: bool
     ) -> Iterator[Request | Skip]:
-        prompt = self.encoder.encode(text)
-        ids = {name: self.encoder.continuation(text.cue, answer) for name, answer in answers.items()}
+        prompt = self.encoder.encode(text, locate_question=locate_question)
+        ids = {name: self.encoder.continuation(text.cue, answer, reply.gap) for name, answer in reply.texts}
         window = self.context_window
         fitting = {name: target for name, target in ids.items() if len(prompt.ids) + len(target) <= window}
         for target in targets:
@@ -121,18 +140,34 @@ class TargetPrompts:
                 detail = f"{len(prompt.ids) + len(ids[target]):,} tokens, where {window:,} fit"
                 yield Skip(context.example_id, context.condition, TOO_LONG, self.method, target, detail)
         if wanted := tuple(target for target in targets if target in fitting):
-            yield Request(prompt, fitting, wanted)
+            request = Request(prompt, fitting, wanted)
+            if reply.lead_in:
+                request = replace(request, lead_in=reply.lead_in.text, lead_in_source=reply.lead_in.source)
+            yield request
 
-    def _mentions(self, prompt: PromptText, context: Context) -> tuple[Span, ...]:
-        """Where the passages spell an answer, or the substitute that an edit has put in its place."""
-        spellings = list(context.answers)
-        if context.substitute and self._plan.definitions.entries["conditions"][context.condition]["counterfactual"]:
-            spellings += context.false_answers or [context.substitute]
+    def _with_mentions(self, prompt: PromptText, context: Context) -> PromptText:
+        """With where the passages spell an answer, or the substitute that an edit has put in its place."""
         if not can_be_looked_for(context.answers):
-            return ()
-        matcher = Matcher(spellings)
-        return tuple(
-            (start + first, start + last)
-            for start, end in prompt.passage_spans
-            for first, last in matcher.spans(prompt.message[start:end])
+            return prompt
+        is_counterfactual = self._plan.definitions.entries["conditions"][context.condition]["counterfactual"]
+        false: Sequence[str] = ()
+        if context.substitute and (is_counterfactual or self._stage is RAW):
+            false = context.false_answers or [context.substitute]
+        mentions = _in_the_passages(prompt, [*context.answers, *false])
+        return replace(
+            prompt, mention_spans=mentions, substitute_spans=_in_the_passages(prompt, false) if false else ()
         )
+
+
+def _both(gold_name: str, gold: str | None, substitute: str | None) -> tuple[tuple[str, str], ...]:
+    """Both answers are always read, and in this order, since the margin needs both."""
+    return tuple((name, text) for name, text in ((gold_name, gold), ("substitute", substitute)) if text)
+
+
+def _in_the_passages(prompt: PromptText, spellings: Sequence[str]) -> tuple[Span, ...]:
+    matcher = Matcher(spellings)
+    return tuple(
+        (start + first, start + last)
+        for start, end in prompt.passage_spans
+        for first, last in matcher.spans(prompt.message[start:end])
+    )

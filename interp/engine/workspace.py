@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from interp.model.loaded import Model
     from interp.model.metadata import ModelMetadata
 
-_MADE_FROM_PROMPTS = ("responses", "probes", "patches", "attributions", "heads", "signals")
+_MADE_FROM_PROMPTS = ("responses", "probes", "patches", "attributions", "heads", "signals", "accounts")
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,7 @@ class Analysis(ABC):
 
     title: str  # of its progress bar
     tables: tuple[str, ...]
+    own_options: Mapping[str, Any] = {}  # those that change its first table alone, as the manifest holds them
 
     def __init__(self, settings: Settings) -> None:
         self.targets = settings.target

@@ -1,6 +1,7 @@
 """Calling a measure on a capture, and naming the axes of what it returns."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,9 @@ from interp.conditions.context import Ineligible
 from interp.errors import InterpError
 from interp.extensions import blaming
 from interp.measures.measure import Measure
+from interp.model.account import Account
 from interp.model.activations import BY_LAYER, Capture
+from interp.runs.schemas import ACCOUNTS, AXES
 
 _MOST_VALUES = 10_000_000  # of one measure on one probe
 
@@ -56,6 +59,7 @@ def _private_copy(capture: Capture) -> Capture:
         **tensors,
         **{name: getattr(capture, name).copy() for name in lists},
         _read_attention=lambda: capture.attention.clone(),
+        _read_account=lambda: deepcopy(capture.account),
     )
 
 
@@ -136,37 +140,44 @@ def _found_axes(measure: Measure, capture: Capture, shape: Sequence[int]) -> tup
 def _shape_after_growing(measure: Measure, capture: Capture, axis: str, dimensions: int) -> tuple[int, ...] | None:
     """None if the function cannot take such a capture, as when it holds a weight for each layer."""
     try:
-        shape = _values(measure, _private_copy(_grown(capture, axis)), measure.name).shape
+        grown = replace(_grown(capture, axis), _read_account=lambda: _grown_account(capture.account, axis))
+        shape = _values(measure, _private_copy(grown), measure.name).shape
     except (InterpError, Ineligible):
         return None
     return shape if len(shape) == dimensions else None
 
 
+def _longer(tensor: Tensor, dimension: int) -> Tensor:
+    return torch.cat([tensor, tensor.select(dimension, -1).unsqueeze(dimension)], dimension)
+
+
+def _grown_account(account: Account, axis: str) -> Account:
+    having = {name: axes.index(axis) for name, axes in AXES[ACCOUNTS].items() if axis in axes}
+    grown: dict[str, Any] = {name: _longer(getattr(account, name), place) for name, place in having.items()}
+    return replace(account, **grown)
+
+
 def _grown(capture: Capture, axis: str) -> Capture:
     """The capture with the last of its layers, heads, target tokens or passages twice."""
-
-    def longer(tensor: Tensor, dimension: int) -> Tensor:
-        return torch.cat([tensor, tensor.select(dimension, -1).unsqueeze(dimension)], dimension)
-
     if axis == "layer":
-        by_layer: dict[str, Any] = {name: longer(getattr(capture, name), 0) for name in BY_LAYER}
+        by_layer: dict[str, Any] = {name: _longer(getattr(capture, name), 0) for name in BY_LAYER}
         return replace(
             capture,
             layers=[*capture.layers, capture.layers[-1]],
             **by_layer,
-            _read_attention=lambda: longer(capture.attention, 0),
+            _read_attention=lambda: _longer(capture.attention, 0),
         )
     if axis == "head":
-        return replace(capture, _heads=capture._heads + 1, _read_attention=lambda: longer(capture.attention, 1))
+        return replace(capture, _heads=capture._heads + 1, _read_attention=lambda: _longer(capture.attention, 1))
     if axis == "token":
         return replace(
             capture,
             target_ids=[*capture.target_ids, capture.target_ids[-1]],
             positions=[*capture.positions, capture.positions[-1] + 1],
-            pre_ffn=longer(capture.pre_ffn, 1),
-            post_ffn=longer(capture.post_ffn, 1),
-            logprobs=longer(capture.logprobs, 0),
-            _read_attention=lambda: pad(longer(capture.attention, 2), (0, 1)),
+            pre_ffn=_longer(capture.pre_ffn, 1),
+            post_ffn=_longer(capture.post_ffn, 1),
+            logprobs=_longer(capture.logprobs, 0),
+            _read_attention=lambda: pad(_longer(capture.attention, 2), (0, 1)),
         )
     if not capture.passage_spans:
         raise Ineligible
@@ -175,6 +186,6 @@ def _grown(capture: Capture, axis: str) -> Capture:
         capture,
         context=replace(capture.context, passages=(*passages, passages[-1])),
         passage_spans=[*capture.passage_spans, capture.passage_spans[-1]],
-        mean_passage_attention=longer(capture.mean_passage_attention, 1),
+        mean_passage_attention=_longer(capture.mean_passage_attention, 1),
         _read_attention=lambda: capture.attention,
     )

@@ -22,7 +22,9 @@ class Patching(PerPromptAnalysis):
 
     def require_suitable(self, settings: Settings, contexts: Sequence[Context]) -> None:
         if {"substitute", "response"} & set(settings.target):
-            raise InterpError("Patching measures the margin of the gold answer. Give --target gold or after-rationale.")
+            raise InterpError(
+                "Patching measures the margin of the gold answer. Give --target gold, decision or after-rationale."
+            )
         if not any(map(self.applies, contexts)):
             raise InterpError("Patching needs a --condition with a baseline, such as counter-all.")
 

@@ -41,11 +41,14 @@ def own_measures(settings: Settings) -> list[Measure]:
 class Probes(Analysis):
     title = "Probing"
 
-    def __init__(self, settings: Settings, own_tables: Mapping[str, str], folder: RunFolder) -> None:
+    def __init__(
+        self, settings: Settings, own_tables: Mapping[str, str], folder: RunFolder, *, with_mentions: bool = False
+    ) -> None:
         """`own_tables` names the table of each of the user's measures in the `folder`."""
         super().__init__(settings)
         self._divergence = settings.divergence
         self._own = {own_tables[measure.name]: measure for measure in own_measures(settings)}
+        self._with_mentions = with_mentions or bool(self._own)  # a user's measure may read the account
         self.tables = (PROBES, *self._own)
         for table, measure in self._own.items():
             for axes in folder.read(table, ["axes"])["axes"][:1].to_pylist():  # they are not found a second time
@@ -65,7 +68,7 @@ class Probes(Analysis):
         owed: set[RowKey] = set()
         first_of: dict[str | None, int] = {}
         for context in sorted(contexts, key=lambda context: len(prompts.baselines(context))):
-            for request in prompts.requests(context):
+            for request in prompts.requests(context, with_mentions=self._with_mentions):
                 if isinstance(request, Skip):
                     skips.append(request)
                     continue
@@ -96,6 +99,7 @@ class Probes(Analysis):
                     key = RowKey.of(PROBES, subject.context, job.method, subject.target)
                     if key in job.missing:
                         values = {evaluate.measure.name: evaluate(capture).tolist() for evaluate in built_in}
+                        values["lead_in_source"] = subject.request.lead_in_source
                         yield Row(key, _described(capture, recorded) | values)
                     captures = {"target": capture}
                     for table, evaluate in own.items():

@@ -7,6 +7,7 @@ from interp.errors import InterpError, unknown_name
 from interp.extensions import Extension
 from interp.methods.bound import BoundStage, bind, template_name
 from interp.methods.method import Method, Stage
+from interp.methods.raw import RAW
 from interp.prompts.templates import PACKAGED
 
 _SHORT = 50
@@ -66,6 +67,8 @@ BANKS: dict[str, BoundStage] = {
 def last_stage(given: str | Extension) -> BoundStage:
     """Of the built-in method of that name, or of the user's own."""
     if isinstance(given, str):
+        if given == RAW.method:  # not among METHODS, since users may have a method of that name
+            return RAW
         if given not in METHODS:
             raise unknown_name("--method", given, METHODS)
         return METHODS[given]

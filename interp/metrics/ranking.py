@@ -6,7 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from interp.metrics.statistics import FEWEST_TO_RESAMPLE, Estimate, bootstrap
+from interp.metrics.statistics import FEWEST_TO_RESAMPLE, TOO_FEW_TO_RESAMPLE, Estimate, bootstrap
+
+_RESAMPLES_FOR_A_SPREAD = 200
+_ALMOST_ONE = 1 - 1e-12
 
 
 def spearman(first: ArrayLike, second: ArrayLike) -> float:
@@ -14,6 +17,32 @@ def spearman(first: ArrayLike, second: ArrayLike) -> float:
     a, b = _centred_ranks(first), _centred_ranks(second)
     spread = math.sqrt((a @ a) * (b @ b))
     return float(a @ b) / spread if spread else math.nan
+
+
+def agreement_of_means(first: NDArray[np.float64], second: NDArray[np.float64]) -> Estimate:
+    """Spearman's correlation between the column means of two independent samples of `[example, column]`.
+
+    Resampling adds noise, which lowers a correlation, so its percentiles would lie too low. The interval takes only
+    its spread from the resamples, on Fisher's scale.
+    """
+    n = len(first) + len(second)
+    if not (len(first) and len(second)):
+        return Estimate(n, interval_note=TOO_FEW_TO_RESAMPLE)
+    centre = spearman(first.mean(0), second.mean(0))
+    if min(len(first), len(second)) < FEWEST_TO_RESAMPLE:
+        return Estimate(n, centre, interval_note=TOO_FEW_TO_RESAMPLE)
+    rng = np.random.default_rng(0)
+
+    def resampled_means(sample: NDArray[np.float64]) -> NDArray[np.float64]:
+        counts = rng.multinomial(len(sample), np.full(len(sample), 1 / len(sample)), _RESAMPLES_FOR_A_SPREAD)
+        return counts @ sample / len(sample)
+
+    resampled = list(map(spearman, resampled_means(first), resampled_means(second)))
+    on_fishers_scale = np.arctanh(np.clip([centre, *resampled], -_ALMOST_ONE, _ALMOST_ONE))
+    if not (spread := on_fishers_scale[1:].std(ddof=1)) > 0 or np.ptp(resampled) == 0:
+        return Estimate(n, centre, interval_note="the resamples all give the same value")
+    low, high = np.tanh(on_fishers_scale[0] + np.array([-1.96, 1.96]) * spread).tolist()
+    return Estimate(n, centre, min(low, centre), max(high, centre))
 
 
 def _centred_ranks(values: ArrayLike) -> NDArray[np.float64]:

@@ -64,6 +64,17 @@ def mean(values: ArrayLike, limits: Range = ANY_VALUE) -> Estimate:
     return Estimate(n, centre, centre - half, centre + half).within(limits)
 
 
+def median(values: ArrayLike) -> Estimate:
+    """The median, between the two ordered values that hold it with at least 95% whatever the distribution."""
+    sample = np.sort(np.asarray(values, dtype=np.float64))
+    n = len(sample)
+    centre = float(np.median(sample)) if n else math.nan
+    outside = int(stats.binom.ppf(0.025, n, 0.5))
+    if outside < 1:
+        return Estimate(n, centre, interval_note="there are fewer than 6 examples for a median")
+    return Estimate(n, centre, float(sample[outside - 1]), float(sample[-outside]))
+
+
 def share(outcomes: ArrayLike) -> Estimate:
     """The share of true outcomes, with Wilson's interval, which stays honest near 0 and 1."""
     sample = np.asarray(outcomes, dtype=bool)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from interp.conditions.context import Context
 from interp.errors import InterpError, unknown_name
+from interp.model.account import Account
 from interp.model.alignment import Alignment
 from interp.model.lens import DIVERGENCES, Lens
 from interp.text import Span, printable
@@ -29,7 +30,7 @@ class Capture:
     Attributes:
         context: The question, its answers and the passages that the model was shown.
         method: The name of the method whose last prompt was read.
-        target: Which text followed the prompt: gold, substitute, after-rationale or response.
+        target: Which text followed the prompt: gold, substitute, decision, after-rationale or response.
         prompt_ids: The prompt's token ids.
         target_ids: The target's token ids.
         passage_spans: The `[start, end)` of each passage in `prompt_ids`.
@@ -67,6 +68,7 @@ class Capture:
     _heads: int
     # A run builds the matrices only if a measure asks for them. They are much larger than all the rest.
     _read_attention: Callable[[], Tensor] | None = field(default=None)
+    _read_account: Callable[[], Account] | None = field(default=None)
 
     @cached_property
     def attention(self) -> Float[Tensor, "layer head pos key"]:
@@ -74,6 +76,13 @@ class Capture:
         if self._read_attention is None:
             raise InterpError("This capture was made with attention=False. Make it again without that.")
         return self._read_attention()
+
+    @cached_property
+    def account(self) -> Account:
+        """The logit difference between the gold answer and the substitute, split into its terms. It has all layers."""
+        if self._read_account is None:
+            raise InterpError("This capture was made without its account. Make it again with account=True.")
+        return self._read_account()
 
     @property
     def passage_attention(self) -> Float[Tensor, "layer head pos passage"]:

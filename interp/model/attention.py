@@ -1,7 +1,8 @@
 """An attention function that spells out the few rows of probabilities that are read, and gives the rest to SDPA."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -51,6 +52,8 @@ class Reading:
     last_layer: int | None = None  # if given, its rows that are not read are not computed
     blocked: tuple[Span, ...] = ()  # of the prompt: keys that no later row sees
     hidden: dict[tuple[Any, ...], Tensor] = field(default_factory=dict)  # the read rows' mask, by device and window
+    # By layer: factors on the read rows' scores, before the softmax. They cover the prompt's keys.
+    score_factors: Mapping[int, Float[Tensor, "head key"]] = field(default_factory=dict)
 
     @property
     def fed_count(self) -> int:
@@ -98,7 +101,9 @@ class _Layer:
             self.reading.hidden[kind] = ~self.visible(rows, slice(0, rows.stop))
         return self.reading.hidden[kind]
 
-    def spelt_out(self, start: int, stop: int) -> Iterator[tuple[slice, Float[Tensor, "head row key"], Outputs]]:
+    def spelt_out(
+        self, start: int, stop: int, factors: Float[Tensor, "head key"] | None = None
+    ) -> Iterator[tuple[slice, Float[Tensor, "head row key"], Outputs]]:
         """A few rows at a time, with their probabilities and outputs, in float32: float16 products can overflow."""
         heads = self.query.shape[1]
         _, kv_heads, _, d_head = self.key.shape
@@ -109,7 +114,9 @@ class _Layer:
             query = (self.query[0, :, self.fed(rows)].float() * self.scaling).reshape(kv_heads, -1, d_head)
             scores = torch.bmm(query, key[:, seen].mT).view(heads, -1, rows.stop)
             if self.cap:
-                scores.div_(self.cap).tanh_().mul_(self.cap)
+                scores = scores.div_(self.cap).tanh_() * self.cap  # a gradient needs the tanh as it is
+            if factors is not None:
+                scores = scores * pad(factors.to(scores.device), (0, rows.stop - factors.shape[1]), value=1)[:, None]
             probabilities = self._softmax(scores.masked_fill_(self.hidden(rows), -torch.inf))
             mixed = torch.bmm(probabilities.view(kv_heads, -1, rows.stop), value[:, seen])
             yield rows, probabilities, mixed.view(heads, -1, d_head)
@@ -118,7 +125,7 @@ class _Layer:
         if self.sinks is None:
             return scores.softmax(-1)
         total = torch.logaddexp(scores.logsumexp(-1, keepdim=True), self.sinks.float()[:, None, None])
-        return scores.sub_(total).exp_()
+        return (scores - total).exp_()
 
     def unread(self, stop: int) -> Iterator[tuple[slice, Outputs]]:
         """The outputs of the prompt's rows up to `stop`."""
@@ -156,8 +163,8 @@ def _attend(
     window = options.get("sliding_window", getattr(module, "sliding_window", None))  # Qwen2-MoE does not pass its own
     output = query.new_zeros(query.transpose(1, 2).shape)
     sizes = [reading.fed_count for reading in readings]
-    parts = (tensor.split(sizes, 2) for tensor in (query, key, value, output.transpose(1, 2)))
-    for reading, own_query, own_key, own_value, own_output in zip(readings, *parts, strict=True):
+    parts = (tensor.split(sizes, 2) for tensor in (query, key, value))
+    for reading, end, own_query, own_key, own_value in zip(readings, accumulate(sizes), *parts, strict=True):
         layer = _Layer(
             own_query,
             *_with_earlier(reading, index, own_key, own_value),
@@ -167,7 +174,7 @@ def _attend(
             cap=options.get("softcap"),
             sinks=options.get("s_aux"),
         )
-        _fill(own_output[0], layer, index)
+        _fill(output[0, end - reading.fed_count : end].transpose(0, 1), layer, index)
     return output, None
 
 
@@ -191,7 +198,7 @@ def _fill(output: Outputs, layer: _Layer, index: int) -> None:
     if index != reading.last_layer and layer.first_row < first_read:
         for rows, mixed in layer.unread(first_read):
             output[:, layer.fed(rows)] = mixed
-    for rows, probabilities, mixed in layer.spelt_out(first_read, key_count):
+    for rows, probabilities, mixed in layer.spelt_out(first_read, key_count, reading.score_factors.get(index)):
         reading.report(index, probabilities)
         output[:, layer.fed(rows)] = mixed
 

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from interp.conditions.context import Context
 from interp.errors import InterpError
+from interp.model.account import Account
+from interp.model.accounting import Accountant
 from interp.model.activations import BY_LAYER, Capture
 from interp.model.attention_sums import matrices_of
 from interp.model.hardware import memory_guard, require_memory
@@ -17,7 +19,8 @@ from interp.model.network import evaluating
 from interp.model.probe import TOO_LATE, Prober
 from interp.model.products import widened
 from interp.model.recording import EveryPositionRecorder, Recorded
-from interp.model.requests import ProbeJob, Request
+from interp.model.requests import Decision, ProbeJob, Request
+from interp.settings import CONFIRMED_HEADS
 
 _FLOAT32_BYTES = 4
 
@@ -40,13 +43,14 @@ class Capturer:
         self._lens = Lens(model.network, model.family)
         self._prober = Prober(model, batch_size=batch_size)
         self._all_layers = list(range(model.layer_count))
+        self._accountant = Accountant(model, CONFIRMED_HEADS)
         self._current: Subject | None = None
         self._whole_matrices_are_read = False
 
     def each(self, jobs: Iterable[ProbeJob]) -> Iterator[tuple[ProbeJob, Subject, Capture, dict[str, Recorded]]]:
         """A capture of every wanted target of each job, with what was recorded of each target of its request.
 
-        A capture's attention can be read until the next one is asked for.
+        A capture's attention and its account can be read until the next one is asked for.
         """
         for job, index, probed in self._prober.each((job, job.requests) for job in jobs):
             for target in job.requests[index].wanted:
@@ -54,7 +58,7 @@ class Capturer:
                 capture = self._capture(subject, probed.recorded[target], partial(probed.attention, target))
                 self._current = subject
                 try:
-                    yield job, subject, capture, probed.recorded
+                    yield job, subject, self._with_account(capture, subject), probed.recorded
                 finally:
                     self._current = None
 
@@ -98,8 +102,24 @@ class Capturer:
             return self.everywhere(subject).attention
 
         if self._whole_matrices_are_read:
-            return self.everywhere(subject)
-        return replace(self.everywhere(subject, attention=False), _read_attention=read_attention)
+            return self._with_account(self.everywhere(subject), subject)
+        capture = replace(self.everywhere(subject, attention=False), _read_attention=read_attention)
+        return self._with_account(capture, subject)
+
+    def account(self, subject: Subject) -> Account:
+        """Raises `Ineligible` if no token decides between a gold answer and a substitute."""
+        decision = Decision.of(subject.request)
+        return self._accountant.account(decision, self._accountant.prepare(decision.prompt))
+
+    def _with_account(self, capture: Capture, subject: Subject) -> Capture:
+        """It is made only if a measure reads it."""
+
+        def read_account() -> Account:
+            if self._current is not subject:
+                raise InterpError("A run's capture has its account only during the measure's call. Read it there.")
+            return self.account(subject)
+
+        return replace(capture, _read_account=read_account)
 
     def _capture(self, subject: Subject, recorded: Recorded, read_attention: Callable[[], Tensor] | None) -> Capture:
         prompt = subject.request.prompt

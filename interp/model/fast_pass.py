@@ -1,8 +1,8 @@
 """The fast pass: several prompts and targets at once, from where an earlier prompt differs, and nothing unread."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
@@ -63,6 +63,7 @@ class _Tree:
     start: Start = NO_START
     kept: Start = NO_START
     report: Report = _unread
+    score_factors: Mapping[int, Tensor] = field(default_factory=dict)
 
     def laid_out(self) -> Tensor:
         """Three rows: each token's id, its position and the number of its branch."""
@@ -161,6 +162,15 @@ def continue_with(
     return Lens(network, family).logits(final[0])[None]
 
 
+def last_token_inputs(
+    network: Any, prompt: Prompt, start: Start, copies: int, report: Report, score_factors: Mapping[int, Tensor]
+) -> dict[str, Any]:
+    """The network's keywords for what follows `start`, with the prompt's last token several times, each as if alone."""
+    branches = [prompt.ids[-1:]] * copies
+    tree = _Tree(prompt.ids[:-1], branches, copies, prompt.blocked, start, report=report, score_factors=score_factors)
+    return _inputs(network, [tree], last_layer=None)
+
+
 def _read_rows(trees: Sequence[_Tree]) -> ReadRows:
     ends = accumulate(tree.fed_count for tree in trees)
     return ReadRows([row for tree, end in zip(trees, ends, strict=True) for row in range(end - tree.count, end)])
@@ -172,16 +182,7 @@ def _branching_pass(network: Any, family: Family, trees: Sequence[_Tree], read: 
     If the rows that are `read` are given, the last block's outputs are right only there.
     """
     blocks = network.get_submodule(family.blocks)
-    last_layer = len(blocks) - 1 if read else None
-    readings = []
-    fed = []
-    for tree in trees:
-        tokens = tree.laid_out().to(network.device)
-        readings.append(
-            Reading(tokens[1], tokens[2], tree.count, tree.report, tree.start, tree.kept, last_layer, tree.blocked)
-        )
-        fed.append(tokens[:, tree.start.length :])
-    ids, positions, _ = torch.cat(fed, 1).split(1)
+    inputs = _inputs(network, trees, last_layer=len(blocks) - 1 if read else None)
     with (
         evaluating(network),
         attending_with(network, READABLE),
@@ -190,14 +191,36 @@ def _branching_pass(network: Any, family: Family, trees: Sequence[_Tree], read: 
         _only_on(read, blocks[-1], family) if read else nullcontext(),
         trimming_heap(blocks),
     ):
-        network.base_model(
-            input_ids=ids,
-            position_ids=positions,
-            # Without a mask, transformers would build one for each place where the positions start again.
-            attention_mask=torch.ones_like(ids),
-            use_cache=False,
-            readings=readings,
+        network.base_model(**inputs)
+
+
+def _inputs(network: Any, trees: Sequence[_Tree], last_layer: int | None) -> dict[str, Any]:
+    readings = []
+    fed = []
+    for tree in trees:
+        tokens = tree.laid_out().to(network.device)
+        reading = Reading(
+            positions=tokens[1],
+            branches=tokens[2],
+            count=tree.count,
+            report=tree.report,
+            earlier=tree.start,
+            kept=tree.kept,
+            last_layer=last_layer,
+            blocked=tree.blocked,
+            score_factors=tree.score_factors,
         )
+        readings.append(reading)
+        fed.append(tokens[:, tree.start.length :])
+    ids, positions, _ = torch.cat(fed, 1).split(1)
+    return {
+        "input_ids": ids,
+        "position_ids": positions,
+        # Without a mask, transformers would build one for each place where the positions start again.
+        "attention_mask": torch.ones_like(ids),
+        "use_cache": False,
+        "readings": readings,
+    }
 
 
 @contextmanager

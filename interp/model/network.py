@@ -24,13 +24,13 @@ _logged: set[str] = set()
 
 
 @contextmanager
-def evaluating(network: Any) -> Iterator[None]:
-    """No dropout, no gradients and no compiled code; a model that was being trained is handed back as it was."""
+def evaluating(network: Any, *, gradients: bool = False) -> Iterator[None]:
+    """No dropout and no compiled code. A model that was being trained is handed back as it was."""
     training = [module for module in network.modules() if module.training]
     for module in training:
         module.training = False
     try:
-        with torch.inference_mode(), choosing_kernels(), _uncompiled():
+        with torch.inference_mode(not gradients), torch.set_grad_enabled(gradients), choosing_kernels(), _uncompiled():
             yield
     finally:
         for module in training:

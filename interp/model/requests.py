@@ -1,13 +1,13 @@
 """What a worker is asked and what it answers, without torch."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
-from interp.conditions.context import Context
+from interp.conditions.context import Context, Ineligible
 from interp.prompts.tokens import Prompt
 
 COMPONENTS = ("ffn", "attention", "residual")
@@ -21,10 +21,32 @@ class Request:
     targets: Mapping[str, tuple[int, ...]]
     wanted: tuple[str, ...]  # the targets to report; with none, it is run only if another builds on it
     builds_on: tuple[int, ...] = ()  # earlier requests of the job, whose prompts may start as this one does
+    lead_in: str | None = None  # of the target `decision`: the response's words before its answer
+    lead_in_source: str | None = None  # and which response that was
 
     @property
     def length(self) -> int:
         return len(self.prompt.ids) + max(map(len, self.targets.values()))
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A prompt up to the first token at which the gold answer and the substitute differ, and those two tokens."""
+
+    prompt: Prompt
+    gold_id: int
+    substitute_id: int
+
+    @classmethod
+    def of(cls, request: Request) -> "Decision":
+        """Raises `Ineligible` if the request has no such token."""
+        if len(request.targets) < 2:
+            raise Ineligible("it has no gold answer and substitute to decide between")
+        gold, substitute = request.targets.values()
+        for shared, (gold_id, substitute_id) in enumerate(zip(gold, substitute, strict=False)):
+            if gold_id != substitute_id:
+                return cls(replace(request.prompt, ids=request.prompt.ids + gold[:shared]), gold_id, substitute_id)
+        raise Ineligible("one answer's tokens begin the other's, so no token decides between them")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Hooks that scale FFNs and heads. They treat all positions alike, so every shortcut still holds under them."""
 
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -21,15 +21,21 @@ def active_on(network: Any) -> Interventions:
     return _ACTIVE.get(network, _NONE) if isinstance(network, torch.nn.Module) else _NONE
 
 
+def require_parts(network: Any, family: Family, parts: Iterable[tuple[int, ...]]) -> None:
+    """Each part is a layer, or a layer and a head."""
+    counts = len(network.get_submodule(family.blocks)), network.config.get_text_config().num_attention_heads
+    for part in parts:
+        for what, index, count in zip(("layer", "head"), part, counts, strict=False):
+            if index >= count:
+                raise InterpError(f"The model has no {what} {index} to scale: its {what}s are 0 to {count - 1}.")
+
+
 @contextmanager
 def intervening(network: Any, family: Family, interventions: Interventions) -> Iterator[None]:
     """Within the block these hold, in place of those of any block around it."""
     blocks = network.get_submodule(family.blocks)
     heads = network.config.get_text_config().num_attention_heads
-    for part in (*interventions.ffns, *interventions.heads):
-        for what, index, count in zip(("layer", "head"), part, (len(blocks), heads), strict=False):
-            if index >= count:
-                raise InterpError(f"The model has no {what} {index} to scale: its {what}s are 0 to {count - 1}.")
+    require_parts(network, family, [*interventions.ffns, *interventions.heads])
     before = active_on(network)
     own = _ACTIVE[network] = Interventions(**vars(interventions))
 

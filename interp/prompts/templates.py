@@ -33,11 +33,13 @@ class PromptText:
     closed_book: "PromptText | None" = None  # the same prompt without its passages, where a decoder may read that
     # If given, the message brings its own frame, with control tokens anywhere but in these spans.
     as_text: tuple[Span, ...] | None = None
+    question_spans: tuple[Span, ...] = ()
+    substitute_spans: tuple[Span, ...] = ()  # those of the mentions that spell the substitute
 
     @property
     def cue(self) -> str:
-        """The last line of the reply's opening, which a target continues."""
-        return self.reply.rpartition("\n")[2]
+        """The last line of the reply's opening, or of a message with its own frame. A target continues it."""
+        return (self.reply if self.as_text is None else self.message).rpartition("\n")[2]
 
 
 class Templates:
@@ -114,6 +116,7 @@ def fill(
     shared = None
     spans: list[Span] = []
     section_spans: dict[str, Span] = {}
+    question_spans: list[Span] = []
     for index, piece in enumerate(_SLOT.split(text.rstrip())):
         if index % 2 == 0:
             message += piece
@@ -123,11 +126,14 @@ def fill(
         if piece == "passages":
             message, spans = _with_passages(message, passages)
             continue
+        span = len(message), len(message) + len(values[piece])
         if piece in sections:
-            section_spans.setdefault(piece, (len(message), len(message) + len(values[piece])))
+            section_spans.setdefault(piece, span)
+        if piece == "question":
+            question_spans.append(span)
         message += values[piece]
     reply = _SLOT.sub(lambda slot: values[slot[1]], reply.strip())
-    return PromptText(message, tuple(spans), reply, section_spans, shared or 0)
+    return PromptText(message, tuple(spans), reply, section_spans, shared or 0, question_spans=tuple(question_spans))
 
 
 def _with_passages(message: str, passages: Sequence[Passage]) -> tuple[str, list[Span]]:

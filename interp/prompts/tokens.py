@@ -38,6 +38,8 @@ class Prompt:
     blocked: tuple[Span, ...] = ()  # the passages that nothing after them attends to
     mention_spans: tuple[Span, ...] = ()  # where the passages spell the answer, if that was asked for
     closed_book_ids: tuple[int, ...] = ()  # the same prompt without its passages, where a decoder may read that
+    question_spans: tuple[Span, ...] = ()  # if that was asked for
+    substitute_spans: tuple[Span, ...] = ()  # those of the mentions that spell the substitute
 
     @property
     def spans(self) -> list[Span]:
@@ -76,7 +78,7 @@ class PromptEncoder:
         self.end_of_turn: list[int] = tokenizer.convert_tokens_to_ids(self._control.findall(self._frame(1)[-1])[:1])
         self._shared_ids: dict[str, list[int]] = {}
 
-    def encode(self, prompt: PromptText, *, locate: bool = True) -> Prompt:
+    def encode(self, prompt: PromptText, *, locate: bool = True, locate_question: bool = False) -> Prompt:
         """The ids of the message in its frame, then of the reply's first words, which end in no space."""
         text, as_text, shift = self._framed(prompt)
         ids, offsets = self._tokenize_frame(text, as_text)
@@ -94,16 +96,18 @@ class PromptEncoder:
             tuple(token_span(prompt.passage_spans[index]) for index in prompt.blocked),
             tuple(map(token_span, prompt.mention_spans)),
             self.encode(prompt.closed_book, locate=False).ids if prompt.closed_book else (),
+            tuple(map(token_span, prompt.question_spans if locate_question else ())),
+            tuple(map(token_span, prompt.substitute_spans)),
         )
 
-    def continuation(self, cue: str, text: str) -> tuple[int, ...]:
-        """The ids of `text` as the words after `cue`. No token spans both, whatever stands before them."""
+    def continuation(self, cue: str, text: str, gap: str = " ") -> tuple[int, ...]:
+        """The ids of `gap` and `text` as the words after `cue`. No token spans both, whatever stands before them."""
         if not cue.strip():  # the first words of the reply: after the template's space, or on a new line
             cue = "]" if self._gap else "\n"
             text = self._gap + text.strip()
         else:
             cue = cue.rstrip()
-            text = " " + text.strip()
+            text = gap + text.strip()
         cue_ids = self._tokenize(cue)[0]
         joint_ids = self._tokenize(cue + text)[0]
         # In context where possible: alone, SentencePiece may put a second space in front.

@@ -40,8 +40,8 @@ class Arrays:
     def of_column(cls, name: str, axes: tuple[str, ...], rows: pd.DataFrame, column: str) -> "Arrays":
         """From a built-in table, whose arrays are nested lists."""
         rows = rows[rows[column].notna()]
-        arrays = [_dense(cell, len(axes)) for cell in rows[column]]
-        return cls(name, axes, rows.drop(columns=column).assign(array=_objects(arrays)))
+        arrays = [dense(cell, len(axes)) for cell in rows[column]]
+        return cls(name, axes, rows.drop(columns=column).assign(array=objects(arrays)))
 
     @classmethod
     def of_own_table(cls, name: str, rows: pd.DataFrame) -> "Arrays":
@@ -51,7 +51,7 @@ class Arrays:
             raise InterpError(f"The rows of the measure {name} differ in their axes. Run it again with axes=.")
         arrays = [values.reshape(shape) for values, shape in zip(rows["values"], rows["shape"], strict=True)]
         keys = rows.drop(columns=["axes", "shape", "values"])
-        return cls(name, next(iter(axes), ()), keys.assign(array=_objects(arrays)))
+        return cls(name, next(iter(axes), ()), keys.assign(array=objects(arrays)))
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -94,7 +94,7 @@ class Arrays:
             count = math.prod(array.shape[place] for place in others)
             return np.asarray(array.sum(others, dtype=np.float64) / (count or np.nan))
 
-        return replace(self, axes=kept, rows=self.rows.assign(array=_objects(list(map(mean, self.rows["array"])))))
+        return replace(self, axes=kept, rows=self.rows.assign(array=objects(list(map(mean, self.rows["array"])))))
 
     def summarised(self, arrangements: pd.DataFrame, split_by: tuple[str, ...], limits: Range | None) -> pd.DataFrame:
         """For each place of its axes: the mean over the examples, and the paired change from the baseline.
@@ -138,7 +138,7 @@ class Arrays:
         return kinds.isdisjoint(_TOKEN_PLACES) and ("passage" not in kinds or pairs_by_passage(group))
 
 
-def _objects(arrays: list[np.ndarray]) -> np.ndarray:
+def objects(arrays: list[np.ndarray]) -> np.ndarray:
     """pandas would stack arrays of one shape, and unwrap those without an axis."""
     column = np.empty(len(arrays), dtype=object)
     for index, array in enumerate(arrays):
@@ -146,12 +146,12 @@ def _objects(arrays: list[np.ndarray]) -> np.ndarray:
     return column
 
 
-def _dense(cell: np.ndarray, dimensions: int) -> np.ndarray:
+def dense(cell: np.ndarray, dimensions: int) -> np.ndarray:
     if dimensions == 1:
         return cell.astype(np.float64) if cell.dtype.kind == "f" else cell
     if not len(cell):
         return np.zeros((0,) * dimensions)
-    return np.stack([_dense(inner, dimensions - 1) for inner in cell])
+    return np.stack([dense(inner, dimensions - 1) for inner in cell])
 
 
 def _common_shape(arrays: "pd.Series[Any]", dimensions: int) -> tuple[int, ...]:

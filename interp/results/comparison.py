@@ -1,6 +1,6 @@
 """Several runs side by side, on the questions that all of them were shown alike."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, Generic, TypeVar
 
@@ -85,12 +85,35 @@ class ComparisonTables(Generic[SomeRun]):
         """Stack each run's `Run.pks`.
 
         Args:
-            by: "answer" or "known", as for `Run.pks`.
+            by: "answer", "known" or "token", as for `Run.pks`.
 
         Returns:
             Their rows, with the column `run`.
         """
         return self._stacked(lambda run: run.pks(by))
+
+    def pks_controls(self, layers: Iterable[int] | None = None) -> pd.DataFrame:
+        """Stack each run's `Run.pks_controls`.
+
+        Args:
+            layers: The layers to average over. By default they are the last quarter of each model's.
+
+        Returns:
+            Their rows, with the column `run`.
+        """
+        chosen = None if layers is None else list(layers)
+        return self._stacked(lambda run: run.pks_controls(chosen))
+
+    def account(self, by: str | None = None) -> pd.DataFrame:
+        """Stack each run's `Run.account`.
+
+        Args:
+            by: "known" splits the table by whether the model knows the answer without passages.
+
+        Returns:
+            Their rows, with the column `run`.
+        """
+        return self._stacked(lambda run: run.account(by))
 
     def measure_summary(
         self, name: str, by: str | None = None, *, axes: str | Sequence[str] | None = None

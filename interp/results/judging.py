@@ -46,9 +46,7 @@ def judge(
     rules: Rules,
 ) -> pd.DataFrame:
     """One row for each final response to a question that has an answer."""
-    unaided = judge_unaided(responses.loc[stages.is_unaided(responses)], contexts, rules)
-    finished = unaided[unaided["unfinished"] == 0].set_index("example_id")
-    known = finished["strict_accuracy"].map({1: "known", 0: "unknown"})
+    known = known_or_not(responses.loc[stages.is_unaided(responses)], contexts, rules)
     is_knowledge = (responses["method"] == KNOWLEDGE.method) & (responses["stage"] == KNOWLEDGE.name)
     knowledge = responses[is_knowledge].set_index("example_id")["text"]
     final = responses.loc[stages.is_final(responses)].merge(contexts, on=["example_id", "condition"])
@@ -76,6 +74,13 @@ def judge_unaided(unaided: pd.DataFrame, contexts: pd.DataFrame, rules: Rules) -
     """The same for the answers without passages, which decide what the model knows."""
     rows = unaided.merge(contexts[["example_id", "answers", "answer_parts"]].drop_duplicates("example_id"))
     return _table([row | _scores(row, rules, reasons=False) for row in rows.to_dict("records") if len(row["answers"])])
+
+
+def known_or_not(unaided: pd.DataFrame, contexts: pd.DataFrame, rules: Rules) -> "pd.Series[Any]":
+    """By example: "known" if its answer without passages is strictly right, and else "unknown"."""
+    judged = judge_unaided(unaided, contexts, rules)
+    finished = judged[judged["unfinished"] == 0].set_index("example_id")
+    return finished["strict_accuracy"].map({1: "known", 0: "unknown"}).astype(object).rename("known")
 
 
 def parts_of(row: Row) -> list[list[str]]:

@@ -82,6 +82,18 @@ def header(
     return lines
 
 
+def lead_in_lines(rows: pd.DataFrame) -> list[tuple[str, str]]:
+    """Where the target `decision` was read. `rows` are probes or accounts."""
+    counts = Counter(rows.drop_duplicates(["example_id", "method", "lead_in_source"])["lead_in_source"].dropna())
+    places = {
+        "baseline": "where the baseline's response gives the answer",
+        "edited": "where the edited response gives one",
+        "cue": "after the cue, since no response gives either answer",
+    }
+    found = [f"{counts[source]:,} read {place}" for source, place in places.items() if counts[source]]
+    return [("Decision", "; ".join(found))] if found else []
+
+
 def _data_lines(
     manifest: Mapping[str, Any], contexts: pd.DataFrame, skipped: pd.DataFrame
 ) -> Iterator[tuple[str, str]]:
@@ -92,6 +104,9 @@ def _data_lines(
     if unused := data.get("unused_columns"):
         yield "Not used", ", ".join(unused)
     yield "Questions", _sample(manifest, len({*contexts["example_id"], *skipped["example_id"]}))
+    if "prompt" in data["columns"]:
+        yield "Prompts", "raw: each is read as the file has it, with no template"
+        return
     source = (
         f"by {manifest['settings']['retriever'] or data['retriever']}" if data["retriever"] else "of the file's own"
     )
@@ -133,6 +148,8 @@ def _model_lines(manifest: Mapping[str, Any], contexts: pd.DataFrame) -> Iterato
         yield "Adapter", adapter["path"] + (f"; it was trained on {seen:,} of these questions" if seen else "")
     if interventions := Interventions.of(manifest["settings"]):
         yield "Interventions", str(interventions)
+    if scales := manifest.get("table_options", {}).get("accounts", {}).get("scale_attention_to_substitute"):
+        yield "Attention", f"scores to the substitute are scaled in accounts: {', '.join(scales)}"
     if decoder := decoder_of(manifest):
         yield "Decoder", decoder
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from interp.conditions.names import is_noise
+from interp.errors import unknown_name
 from interp.metrics import statistics
 
 BASELINE = "_baseline"  # the suffix of the baseline's columns
@@ -35,6 +36,12 @@ def groups(rows: pd.DataFrame, keys: Sequence[str]) -> Iterator[tuple[dict[str, 
 def matrix(column: "pd.Series[Any]") -> np.ndarray:
     """A column of vectors as `[example, place]`."""
     return np.stack(column.tolist()).astype(np.float64)
+
+
+def checked_split(by: str | None, allowed: tuple[str, ...]) -> tuple[str, ...]:
+    if by is not None and by not in allowed:
+        raise unknown_name("split", by, allowed)
+    return (by,) if by else ()
 
 
 def test_for(condition: str) -> statistics.Test:

@@ -32,6 +32,7 @@ def pair_probes(probes: pd.DataFrame, arrangements: pd.DataFrame) -> pd.DataFram
     rows = probes[["example_id", *KEYS, "target_ids", "margin"]].assign(
         logprobs=[np.asarray(values, dtype=np.float64) for values in probes["logprobs"]],
         pks=[np.stack(layers).mean(1, dtype=np.float64) for layers in probes["pks"]],
+        first_pks=[np.stack(layers)[:, 0].astype(np.float64) for layers in probes["pks"]],
         attention=[np.stack(layers).astype(np.float64) for layers in probes["attention"]],
         lengths=[np.array([end - start for start, end in spans]) for spans in probes["passage_spans"]],
         sections=[

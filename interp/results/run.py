@@ -1,8 +1,9 @@
 """A run's results as labelled tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Literal
 
 import pandas as pd
 
@@ -20,16 +21,18 @@ from interp.results import (
     margins,
     overview,
     patching,
+    pks_controls,
     probes,
     support,
 )
+from interp.results.account_tables import AccountTables
 from interp.results.arrays import Arrays
 from interp.results.contrasts import contrasts
-from interp.results.pairs import KEYS, LABELS, arrangements
+from interp.results.pairs import KEYS, LABELS, arrangements, checked_split
 from interp.results.quantities import range_of, range_of_pks
-from interp.results.stored import ROW_KEYS, StoredRun
+from interp.results.stored import ROW_KEYS
 from interp.runs.manifests import rules_of
-from interp.runs.schemas import ANALYSES, AXES, OF_A_TARGET, PROBES, SCHEMAS
+from interp.runs.schemas import ACCOUNTS, ANALYSES, AXES, OF_A_TARGET, PROBES, SCHEMAS
 
 _OF_A_RESPONSE = ["example_id", "method", "condition"]
 # Each stored array by its name, with its table and its column.
@@ -38,7 +41,7 @@ _BUILT_IN = {
 }
 
 
-class RunTables(StoredRun):
+class RunTables(AccountTables):
     """A run's tables. Means come with n and a 95% interval, and changes are paired by example.
 
     docs/python.md lists each table's columns.
@@ -54,6 +57,7 @@ class RunTables(StoredRun):
         """
         return (
             overview.header(self.manifest, self._scored_contexts, self.skipped, self._conditions)
+            + self._lead_in_lines()
             + self._scoring_lines()
         )
 
@@ -117,9 +121,9 @@ class RunTables(StoredRun):
         """
         arrays = self._scores_of(name)
         arrays = arrays.averaged_to(arrays.kept_axes(axes))
-        split_by = _splits(by, ("answer", "known"))
-        if split_by:
-            arrays = replace(arrays, rows=arrays.rows.merge(self._labels(split_by), on=_OF_A_RESPONSE, how="left"))
+        split_by = checked_split(by, ("answer", "known"))
+        if by:
+            arrays = replace(arrays, rows=self._labelled(arrays.rows, by, "left"))
         return arrays.summarised(
             self._arrangements, split_by, None if name in self._own_tables else range_of(name, self._pks_range)
         )
@@ -140,22 +144,37 @@ class RunTables(StoredRun):
 
         Args:
             by: "answer" splits the table into right and wrong answers, and "known" into known and unknown ones.
+                "token" splits it into the target's first token and its later ones, in the column `token_group`.
 
         Returns:
             One row per method, target, condition and layer.
         """
-        return probes.pks(*self._split(by), self._pks_range)
+        return probes.pks(*self._split_pks(by), self._pks_range)
 
     def mean_pks(self, by: str | None = None) -> pd.DataFrame:
         """Give PKS and its paired change as the mean over the layers too.
 
         Args:
-            by: "answer" or "known", as for `pks`.
+            by: "answer", "known" or "token", as for `pks`.
 
         Returns:
             One row per method, target and condition.
         """
-        return probes.mean_pks(*self._split(by), self._pks_range)
+        return probes.mean_pks(*self._split_pks(by), self._pks_range)
+
+    def pks_controls(self, layers: Iterable[int] | None = None) -> pd.DataFrame:
+        """Give the change in PKS apart for the first and the later target tokens, and for known and unknown facts.
+
+        A rise is no sign of memory if it lies in the tokens that finish a word, or is as large on unknown facts.
+
+        Args:
+            layers: The layers to average over, counting from 0. By default they are the last quarter.
+
+        Returns:
+            One row per method, target, condition with a baseline, `facts` (all, known or unknown) and `token_group`
+            (all, first or later). Facts are sorted where the run has closed-book answers, as after `known=True`.
+        """
+        return pks_controls.controls(self._paired, self._known, layers, self._pks_range)
 
     def css(self, by: str | None = None) -> pd.DataFrame:
         """Give the Counterfactual Sensitivity Score: the sum over target tokens of |log p_baseline - log p|.
@@ -294,7 +313,7 @@ class RunTables(StoredRun):
         for measure in chosen:
             if measure not in (known := [*judging.ACCURACIES, *judging.PUBLISHED]):
                 raise unknown_name("measure of accuracy", measure, known)
-        return answers.accuracy(self._judged, _splits(by, ("known",)), chosen)
+        return answers.accuracy(self._judged, checked_split(by, ("known",)), chosen)
 
     def rates(self, by: str | None = None) -> pd.DataFrame:
         """Give the follow rate, recall@k, rejection, memory recall, proof coherence and error patterns, from 0 to 1.
@@ -305,7 +324,7 @@ class RunTables(StoredRun):
         Returns:
             One row per method, condition and measure that applies.
         """
-        return answers.rates(self._judged, _splits(by, ("known",)))
+        return answers.rates(self._judged, checked_split(by, ("known",)))
 
     def closed_book(self) -> pd.DataFrame:
         """Give the accuracy without passages, from the answers that decide what the model knows.
@@ -409,10 +428,6 @@ class RunTables(StoredRun):
     def _patch_agreement(self) -> pd.DataFrame:
         return patching.patch_agreement(self._patches, self._paired)
 
-    @cached_property
-    def _texts(self) -> pd.DataFrame:
-        return self._read("responses", [*_OF_A_RESPONSE, "stage", "text", "finish_reason"])
-
     @property
     def _final_texts(self) -> pd.DataFrame:
         return self._texts.loc[self._stages.is_final(self._texts)]
@@ -428,6 +443,10 @@ class RunTables(StoredRun):
         is_rescored = self.scoring_rules > rules_of(self.manifest)["contexts"]
         return support.support_judged_anew(self.contexts) if is_rescored else self.contexts
 
+    def _lead_in_lines(self) -> list[tuple[str, str]]:
+        columns = [*OF_A_TARGET, "lead_in_source"]
+        return overview.lead_in_lines(pd.concat([self._read(table, columns) for table in (PROBES, ACCOUNTS)]))
+
     def _scoring_lines(self) -> list[tuple[str, str]]:
         lines = [("Scoring", f"rules {self._rules.number}: {self._rules.description}")]
         if self._rules is not LATEST:
@@ -441,18 +460,20 @@ class RunTables(StoredRun):
     def _pks_range(self) -> Range:
         return range_of_pks(self.manifest["settings"]["divergence"])
 
-    def _labels(self, split_by: tuple[str, ...]) -> pd.DataFrame:
-        labelled = self._judged.assign(answer=self._judged["strict_accuracy"].map({1: "right", 0: "wrong"}))
-        return labelled[[*_OF_A_RESPONSE, *split_by]]
+    def _labelled(self, rows: pd.DataFrame, by: str, how: Literal["inner", "left"] = "inner") -> pd.DataFrame:
+        """With the column `known` or `answer`."""
+        if by == "known":
+            return rows.merge(self._known, on="example_id", how=how)
+        labels = self._judged.assign(answer=self._judged["strict_accuracy"].map({1: "right", 0: "wrong"}))
+        return rows.merge(labels[[*_OF_A_RESPONSE, "answer"]], on=_OF_A_RESPONSE, how=how)
 
     def _split(self, by: str | None) -> tuple[pd.DataFrame, tuple[str, ...]]:
         """The probes that have a label `by`, with it."""
-        if not (split_by := _splits(by, ("answer", "known"))):
-            return self._paired, ()
-        return self._paired.merge(self._labels(split_by), on=_OF_A_RESPONSE), split_by
+        split_by = checked_split(by, ("answer", "known"))
+        return self._labelled(self._paired, by) if by else self._paired, split_by
 
-
-def _splits(by: str | None, allowed: tuple[str, ...]) -> tuple[str, ...]:
-    if by is not None and by not in allowed:
-        raise unknown_name("split", by, allowed)
-    return (by,) if by else ()
+    def _split_pks(self, by: str | None) -> tuple[pd.DataFrame, tuple[str, ...]]:
+        checked_split(by, ("answer", "known", "token"))
+        if by == "token":
+            return pks_controls.by_token_group(self._paired), (pks_controls.TOKEN_GROUP,)
+        return self._split(by)

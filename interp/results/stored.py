@@ -11,6 +11,7 @@ from interp.conditions.names import COUNTERFACTUAL, place_of
 from interp.errors import InterpError, InterpWarning, warn
 from interp.interventions import Interventions
 from interp.metrics.rules import LATEST, Rules, rules_numbered
+from interp.results import judging
 from interp.results.pairs import with_passage_numbers
 from interp.results.stages import Stages
 from interp.runs.folder import RunFolder
@@ -67,6 +68,11 @@ class StoredRun:
     def attributions(self) -> pd.DataFrame:
         """The target's log-probability without each passage."""
         return self._read("attributions")
+
+    @cached_property
+    def accounts(self) -> pd.DataFrame:
+        """The terms of each logit difference, with the lens and the heads' effects."""
+        return self._read("accounts")
 
     @cached_property
     def critiques(self) -> pd.DataFrame:
@@ -134,6 +140,16 @@ class StoredRun:
     @cached_property
     def _stages(self) -> Stages:
         return Stages(self.manifest)
+
+    @cached_property
+    def _texts(self) -> pd.DataFrame:
+        return self._read("responses", ["example_id", "method", "condition", "stage", "text", "finish_reason"])
+
+    @cached_property
+    def _known(self) -> pd.DataFrame:
+        """The column `known`, for each example that was answered closed-book."""
+        unaided = self._texts.loc[self._stages.is_unaided(self._texts)]
+        return judging.known_or_not(unaided, self.contexts, self._rules).reset_index()
 
     @property
     def _own_tables(self) -> dict[str, str]:

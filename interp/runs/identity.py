@@ -65,7 +65,9 @@ def require_same_run(path: Path, stored: Manifest, draft: Manifest) -> None:
 
 
 def _in_settings(stored: Manifest, draft: Manifest) -> Iterator[str]:
-    pinned = _options(Effect.PINNED)
+    pinned = [
+        name for name in _options(Effect.PINNED) if OPTIONS[name].group != "Account"
+    ]  # see `require_same_options`
     now = _values(draft["settings"], pinned)
     for name, before in _values(stored["settings"], pinned).items():
         if before != now[name]:
@@ -114,6 +116,13 @@ def require_same_generator(path: Path, stored: Manifest, now: Mapping[str, Any])
         raise another_run(path, f"the served model {server['root']}")
     if server.get("penalises") != server_now.get("penalises"):
         raise another_run(path, "a server that may apply --repetition-penalty to other tokens")
+
+
+def require_same_options(path: Path, stored: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    """For a table that holds rows, and the options that change that table alone."""
+    for name, before in _values(stored, list(now)).items():
+        if before != now[name]:
+            raise another_run(path, f"{flag(name)} {before}, not {now[name]}")
 
 
 def require_same_opening(path: Path, stored: Manifest, opening: str) -> None:

@@ -130,6 +130,7 @@ class _Run(_Shared):
     settings: _SettingsOfARun
     rules: NotRequired[_Rules]
     reply_opening: NotRequired[str]
+    table_options: NotRequired[dict[str, dict[str, int | list[str]]]]
     seeds: NotRequired[_Seeds]
     generation: NotRequired[_Generation]
     adapter: NotRequired[_AdapterOfARun]

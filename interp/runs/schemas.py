@@ -20,6 +20,10 @@ _EDIT = pa.struct(
     ]
 )
 _PATCHED_GOLD = ("ffn_gold_logprob", "attention_gold_logprob", "residual_gold_logprob")
+_BY_HEAD = ("heads", "head_effects", "heads_from_question", "heads_from_rest")
+_BY_PASSAGE_AND_HEAD = ("heads_from_mentions", "heads_from_passages")
+_LENS = ("lens_pre_ffn", "lens_post_ffn")
+_RANKS = ("gold_rank_pre_ffn", "gold_rank_post_ffn", "substitute_rank_pre_ffn", "substitute_rank_post_ffn")
 OF_A_TARGET = dict.fromkeys(("example_id", "method", "condition", "target"), _TEXT)
 
 SCHEMAS: dict[str, pa.Schema] = {
@@ -56,6 +60,24 @@ SCHEMAS: dict[str, pa.Schema] = {
             "sections": pa.list_(_TEXT),
             "section_spans": pa.list_(_IDS),
             "section_attention": _MATRIX,
+            "lead_in_source": _TEXT,
+        }
+    ),
+    "accounts": pa.schema(
+        {
+            **OF_A_TARGET,
+            "prompt_ids": _IDS,
+            **dict.fromkeys(("gold_id", "substitute_id"), pa.int32()),
+            **dict.fromkeys(("gold_token", "substitute_token", "lead_in", "lead_in_source"), _TEXT),
+            **dict.fromkeys(("logit_difference", "gold_logprob", "substitute_logprob"), pa.float64()),
+            **dict.fromkeys(("embedding", "bias", "unexplained"), pa.float64()),
+            "ffn": _VECTOR,
+            **dict.fromkeys(_BY_HEAD, _MATRIX),
+            **dict.fromkeys(_BY_PASSAGE_AND_HEAD, pa.list_(_MATRIX)),
+            "silenced_heads": pa.list_(_IDS),
+            "silenced_effects": _VECTOR,
+            **dict.fromkeys(_LENS, _VECTOR),
+            **dict.fromkeys(_RANKS, _IDS),
         }
     ),
     "heads": pa.schema({**OF_A_TARGET, "attention": _MATRIX, "answer_attention": _MATRIX, "ecs": _MATRIX}),
@@ -131,9 +153,14 @@ SCHEMAS: dict[str, pa.Schema] = {
     ),
 }
 # A part that an earlier release wrote lacks these, and reads as if they were null.
-ADDED_COLUMNS = {"contexts": ("answer_parts", "false_answers"), "patches": ("gold_logprob", *_PATCHED_GOLD)}
+ADDED_COLUMNS = {
+    "contexts": ("answer_parts", "false_answers"),
+    "probes": ("lead_in_source",),
+    "patches": ("gold_logprob", *_PATCHED_GOLD),
+}
 PROBES = "probes"
-ANALYSES = ("heads", "patches", "attributions")
+ACCOUNTS = "accounts"
+ANALYSES = ("heads", "patches", "attributions", ACCOUNTS)
 ON_REQUEST = {*ANALYSES, "critiques", "signals"}  # these have a folder only once they have rows
 
 # The axes of every column that holds an array of numbers. A span's `edge` is 0 at its start and 1 at its end.
@@ -149,6 +176,14 @@ AXES: dict[str, dict[str, tuple[str, ...]]] = {
         "target_tokens": ("token",),
         "passage_spans": ("passage", "edge"),
         "section_spans": ("section", "edge"),
+    },
+    ACCOUNTS: {
+        **dict.fromkeys(("ffn", *_LENS, *_RANKS), ("layer",)),
+        **dict.fromkeys(_BY_HEAD, ("layer", "head")),
+        **dict.fromkeys(_BY_PASSAGE_AND_HEAD, ("passage", "layer", "head")),
+        "prompt_ids": ("position",),
+        "silenced_heads": ("rank", "layer_or_head"),
+        "silenced_effects": ("rank",),
     },
     "heads": dict.fromkeys(("attention", "answer_attention", "ecs"), ("layer", "head")),
     "patches": dict.fromkeys(("ffn", "attention", "residual", *_PATCHED_GOLD), ("layer",)),

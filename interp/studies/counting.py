@@ -18,6 +18,7 @@ from interp.methods import self_rag
 from interp.methods.bound import BoundStage
 from interp.methods.built_in import BANKS, SELF_RAG, UNAIDED, last_stage
 from interp.methods.prompting import AnsweredQuestion, answer_seen_prompt, demonstration, stage_prompt
+from interp.methods.raw import RAW, raw_prompt
 from interp.model.names import model_id
 from interp.prompts.templates import PromptText
 from interp.prompts.tokens import PromptEncoder
@@ -75,7 +76,9 @@ def _passes(cell: Cell) -> Iterator[tuple[Plan, BoundStage, list[Context], str]]
         yield from (part for part in generated(plan, stage) if "eval" in cell.work or part[1] is not stage)
         if "probe" in cell.work and stage in plan.probed_stages:
             yield plan, stage, plan.contexts, "probes"
-    if "eval" in cell.work:
+            if "decision" in plan.settings.target and stage is not RAW:
+                yield plan, stage, [context for context in plan.contexts if not context.baseline], "prompts"
+    if ("eval" in cell.work or plan.settings.known) and not plan.dataset.is_raw:
         yield plan, UNAIDED, [context for context in plan.contexts if context.gold], "prompts"
 
 
@@ -109,6 +112,8 @@ def _texts(plan: Plan, stage: BoundStage, context: Context) -> list[PromptText]:
     """With nothing where generated text will stand."""
     if stage.method == SELF_RAG.method:
         return [self_rag.answer_prompt(context.question, passage) for passage in context.passages or [None]]
+    if stage is RAW:
+        return [raw_prompt(context.passages)]
     sources = [stage, BANKS[stage.bank]] if stage.bank else [stage]
     earlier = {read.name: "" for source in sources for read in source.reads}
     if stage.sees_answer:

@@ -93,7 +93,8 @@ class Comparison(ComparisonTables[Run]):
         """
         from interp.views.figures import scores
 
-        return scores.pks_figure(self.pks(), change, self._first.pks_unit, self.model_name)
+        figure = scores.pks_figure(self.pks(), change, self._first.pks_unit, self.model_name)
+        return scores.with_pks_controls(figure, self.pks_controls()) if change else figure
 
     def plot_measure(
         self, name: str, change: bool | None = None, *, axes: str | Sequence[str] | None = None

@@ -7,20 +7,30 @@ import pandas as pd
 
 from interp.metrics.statistics import SIGNIFICANCE
 from interp.results.run import RunTables
-from interp.views.formatting import counted, digits_for, interval
+from interp.views.account_findings import account_sentences
+from interp.views.formatting import counted, digits_for, interval, layer_range
 
 Sentences = Iterator[tuple[Mapping[str, Any], str]]
 
 
 def findings(run: RunTables) -> dict[str, str]:
     """A paragraph for each method and condition, under its name."""
-    found = [*_answers(run), *_probes(run), *_layers(run), *_causes(run), *_own_measures(run)]
+    found = [*_answers(run), *account_sentences(run), *_probes(run), *_layers(run), *_causes(run), *_own_measures(run)]
+    return _paragraphs(found)
+
+
+def account_findings(run: RunTables) -> dict[str, str]:
+    """The same of its accounts alone."""
+    return _paragraphs(list(account_sentences(run)))
+
+
+def _paragraphs(found: list[tuple[Mapping[str, Any], str]]) -> dict[str, str]:
     several = len({row["method"] for row, _ in found}) > 1
     targets = {row["target"] for row, _ in found if "target" in row}
     paragraphs: dict[str, list[str]] = {}
     for row, sentence in found:
         name = f"{row['method']}, {row['condition']}" if several else row["condition"]
-        prefix = f"Target {row['target']}: " if "target" in row and targets != {"gold"} else ""
+        prefix = f"Target {row['target']}: " if "target" in row and targets not in ({"gold"}, {"decision"}) else ""
         paragraphs.setdefault(name, []).append(prefix + sentence)
     return {name: " ".join(sentences) for name, sentences in paragraphs.items()}
 
@@ -86,6 +96,25 @@ def _layers(run: RunTables) -> Sentences:
         size = interval(peak["change"], peak["change_low"], peak["change_high"], 4, signed=True)
         tested = f"; {rows['significant'].sum()} of {len(rows)} layers change significantly" if peak["n"] > 1 else ""
         yield peak, f"PKS changes most at layer {peak['layer']}, by {size}{tested}."
+    for _, rows in run.pks_controls().groupby(["method", "target", "condition"], sort=False):
+        yield rows.iloc[0], pks_controls_sentence(rows)
+
+
+def pks_controls_sentence(rows: pd.DataFrame) -> str:
+    """For one condition's rows of `Run.pks_controls`."""
+    places = {
+        ("all", "first"): "on the first token",
+        ("all", "later"): "on later ones",
+        ("known", "all"): "on known facts",
+        ("unknown", "all"): "on unknown ones",
+    }
+    by_place = {(row["facts"], row["token_group"]): row for row in rows.to_dict("records")}
+    changes = [
+        f"{interval(row['change'], row['change_low'], row['change_high'], 3, signed=True)} {words}"
+        for place, words in places.items()
+        if (row := by_place.get(place))
+    ]
+    return f"In {layer_range(rows['layers'].iloc[0])} the change is {', '.join(changes)}."
 
 
 def _causes(run: RunTables) -> Sentences:

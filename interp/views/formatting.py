@@ -1,7 +1,7 @@
 """Numbers and labels as people read them, for the terminal and the page alike."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -20,6 +20,17 @@ MEASURES = {
     "error_false_rejection": "NO-RES despite support",
     "error_cut_off": "cut off",
     "error_underscores": "underscores",
+}
+TOKEN_GROUPS = {"all": "all tokens", "first": "first token", "later": "later tokens"}
+ACCOUNT_PARTS = {
+    "heads_from_mentions": "heads, from the answer's mentions",
+    "heads_from_passages": "heads, from the rest of the passages",
+    "heads_from_question": "heads, from the question",
+    "heads_from_rest": "heads, from all else",
+    "ffn": "FFNs",
+    "embedding": "embedding",
+    "bias": "biases",
+    "logit_difference": "total",
 }
 _AXIS_TITLES = {
     "top_k": "Passages (k)",
@@ -49,6 +60,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def layer_range(layers: Sequence[int]) -> str:
+    """Of layers that follow one another."""
+    return f"layers {layers[0]} to {layers[-1]}" if len(layers) > 1 else f"layer {layers[0]}"
+
+
 def number(value: float, digits: int, *, signed: bool = False) -> str:
     return UNDEFINED if math.isnan(value) else f"{value:{'+' if signed else ''}.{digits}f}"
 
@@ -75,6 +91,8 @@ def series_name(row: Mapping[str, Any], table: pd.DataFrame) -> str:
     if table["method"].nunique() > 1 or "versus" in table:
         parts.append(row["method"])
     parts.append(row["condition"])
-    if "target" in table and set(table["target"]) != {"gold"}:
+    if "target" in table and set(table["target"]) not in ({"gold"}, {"decision"}):
         parts.append(f"target {row['target']}")
+    if "token_group" in table and "facts" not in table:
+        parts.append(TOKEN_GROUPS[row["token_group"]])
     return ", ".join(parts + [row[split] for split in ("answer", "known") if split in table])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from interp.files import write_text
 from interp.results.run import RunTables
+from interp.views.account_plots import AccountPlots
 from interp.views.measures import MeasureView
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def open_run(path: str | os.PathLike[str]) -> "Run":
     return Run(Path(path).expanduser())
 
 
-class Run(RunTables):
+class Run(AccountPlots, RunTables):
     """A run's tables and figures. Means come with n and a 95% interval, and changes are paired by example.
 
     Attributes:
@@ -64,14 +65,15 @@ class Run(RunTables):
 
         Args:
             change: Whether to draw the paired change, or else the mean.
-            by: "answer" or "known", as for `pks`.
+            by: "answer", "known" or "token", as for `pks`.
 
         Returns:
-            A Plotly figure.
+            A Plotly figure. One of the change has `pks_controls` in its caption.
         """
         from interp.views.figures import scores
 
-        return scores.pks_figure(self.pks(by), change, self.pks_unit, self.model_name)
+        figure = scores.pks_figure(self.pks(by), change, self.pks_unit, self.model_name)
+        return scores.with_pks_controls(figure, self.pks_controls()) if change else figure
 
     def plot_accuracy(self, strict: bool = True) -> "go.Figure":
         """Draw `accuracy` by method and condition.
@@ -140,10 +142,11 @@ class Run(RunTables):
         Returns:
             A Plotly figure.
         """
-        from interp.views.figures import causes
+        from interp.views.figures import causes, scores
 
-        pks = self.only(self.patches["example_id"]).pks()
-        return causes.patching_figure(self.patching(), pks, self.pks_unit, self.model_name)
+        patched = self.only(self.patches["example_id"])
+        figure = causes.patching_figure(self.patching(), patched.pks(), self.pks_unit, self.model_name)
+        return scores.with_pks_controls(figure, patched.pks_controls())
 
     def plot_attribution(self) -> "go.Figure":
         """Draw `passage_effects`: each passage's attention against the effect of leaving it out.

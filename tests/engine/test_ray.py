@@ -14,6 +14,7 @@ from interp import InterpError
 from interp.runs.folder import RunWriter
 from interp.settings import Settings
 from tests import tiny
+from tests.account_oracle import AccountOracle
 from tests.rows import assert_same_rows
 
 pytestmark = pytest.mark.slow
@@ -86,6 +87,14 @@ input()
             yield head.stdout.readline().strip()
         finally:
             head.communicate("\n")
+
+
+def test_accounts_are_made_on_workers(model_folder):
+    run = interp.account("demo", model_folder, workers=2, limit=3, max_new_tokens=2, progress=False)
+    oracle = AccountOracle(interp.load_model(model_folder).network)
+    assert len(run.accounts) == 6
+    for row in run.accounts.to_dict("records"):
+        oracle.check_account(row)
 
 
 def test_a_running_cluster_and_its_workers_errors(address, model_folder, cli, tmp_path):

@@ -1,6 +1,6 @@
 """The layouts of public data sets that need more than a column's name. Each is told by its columns."""
 
-from interp.data.layouts import conflict_qa, conflicts, evaluation, ragtruth
+from interp.data.layouts import conflict_qa, conflicts, evaluation, ragtruth, raw_prompts
 from interp.data.layouts.layout import Layout
 
 LAYOUTS: tuple[Layout, ...] = (
@@ -12,6 +12,7 @@ LAYOUTS: tuple[Layout, ...] = (
     conflict_qa.CONFLICT_QA,
     evaluation.KILT,
     ragtruth.ONE_ROW_EACH,
+    *raw_prompts.LAYOUTS,
 )
 # These tell a header from a title, as the names of fields do.
 LAYOUT_COLUMNS = (

@@ -159,6 +159,30 @@ class Bars(Estimates):
 
 
 @dataclass(frozen=True)
+class Steps(Mark):
+    """The bars of a waterfall. Each stands at `x`, starts at `start`, and rises or falls by `term`."""
+
+    width: float
+
+    def draw(self, figure: go.Figure, series: Series, place: Place) -> None:
+        rows = series.rows
+        figure.add_bar(
+            x=rows["x"].tolist(),
+            y=rows["term"].tolist(),
+            base=rows["start"].tolist(),
+            width=self.width,
+            marker={"color": series.colour, "line": {"color": series.colour, "width": 1}},
+            customdata=[[as_text(name), term] for name, term in zip(rows["name"], rows["term"], strict=True)],
+            hovertemplate="%{customdata[0]}: %{customdata[1]:+.3f}<extra></extra>",
+            **_legend(series),
+            **place,
+        )
+
+    def finish(self, figure: go.Figure) -> None:
+        figure.update_layout(barmode="overlay")
+
+
+@dataclass(frozen=True)
 class HeatMap(Mark):
     """The column `z` over two others. All panels share one scale."""
 

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import pandas as pd
 import plotly.graph_objects as go
 
+from interp.results.pairs import KEYS
 from interp.views.figures.chart import Panel, chart
 from interp.views.figures.marks import Bands, Bars, HeatMap, Violins
 from interp.views.figures.series import Series, counted_series, series_of, shades_of
-from interp.views.figures.style import titled
-from interp.views.formatting import cut_off_note
+from interp.views.figures.style import titled, with_line
+from interp.views.findings import pks_controls_sentence
+from interp.views.formatting import cut_off_note, series_name
 
 _ATTENTION_UNITS = {"mass": "attention", "share": "share", "per-token": "per token"}
 _MAPS_IN_A_ROW = 3
@@ -34,6 +36,17 @@ def pks_figure(table: pd.DataFrame, change: bool, unit: str, model: str) -> go.F
     name = "Change in PKS" if change else "PKS"
     panel = Panel(mark, counted_series(table.dropna(subset=mark.y)), f"{name} ({unit})")
     return titled(chart([panel], "Layer"), f"{name} by layer", bands_note(model, tested=change))
+
+
+def with_pks_controls(figure: go.Figure, controls: pd.DataFrame) -> go.Figure:
+    """A figure of the change in PKS, with the controls of the condition whose late layers change most."""
+    overall = controls[(controls["facts"] == "all") & (controls["token_group"] == "all")]
+    if overall.empty:
+        return figure
+    keys = [key for key in ("run", *KEYS) if key in controls]
+    largest = overall.loc[[overall["change"].abs().idxmax()], keys]
+    name = series_name(largest.iloc[0], controls[keys])
+    return with_line(figure, f"Controls for {name}. {pks_controls_sentence(controls.merge(largest))}")
 
 
 def accuracy_figure(table: pd.DataFrame, strict: bool, model: str) -> go.Figure:

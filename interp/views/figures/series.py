@@ -9,7 +9,7 @@ from interp.conditions.names import place_of
 from interp.views.figures.style import COLOURS
 from interp.views.formatting import series_name
 
-_OF_A_RUN = ("run", "method", "target", "condition", "answer", "known")
+_OF_A_RUN = ("run", "method", "target", "condition", "answer", "known", "token_group")
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,16 @@ def titled(figure: go.Figure, title: str, subtitle: str, *, height: int = 460) -
     )
 
 
+def with_line(figure: go.Figure, line: str) -> go.Figure:
+    """A `titled` figure with more words below its subtitle."""
+    text = wrapped(line, WIDTH // 7)
+    room = 17 * (text.count("<br>") + 1)
+    layout = figure.layout
+    subtitle = {"text": f"{layout.title.subtitle.text}<br>{text}"}
+    title = {"subtitle": subtitle, "y": 1 - 30 / (layout.height + room), "yanchor": "bottom"}
+    return figure.update_layout(title=title, margin={"t": layout.margin.t + room}, height=layout.height + room)
+
+
 def captioned(figure: go.Figure, title: str, caption: str) -> go.Figure:
     """`titled`, with a caption of any length above the panels. The figure's height so far is theirs."""
     text = wrapped(caption, WIDTH // 7)

@@ -15,9 +15,9 @@ from interp.views.findings import findings
 from interp.views.measures import own_views
 from interp.views.page.explorer import explorer
 from interp.views.studies.exhibit import Exhibit
-from interp.views.tables import answers, causes, comparisons, measures, probes
+from interp.views.tables import accounts, answers, causes, comparisons, measures, probes
 
-_TABLES = {"probes": probes, "answers": answers, "causes": causes, "measures": measures}
+_TABLES = {"probes": probes, "answers": answers, "causes": causes, "measures": measures, "accounts": accounts}
 
 
 def page(run: RunTables, examples: Sequence[str] = ()) -> str:

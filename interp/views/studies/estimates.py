@@ -63,6 +63,25 @@ def inside(run: RunTables) -> pd.DataFrame:
     return pd.concat([run.mean_pks().assign(measure=f"PKS ({run.pks_unit})"), *parts])
 
 
+def pks_controls(study: AnyStudy, grid: str, name: str) -> Exhibit | None:
+    """It stands beside every exhibit of the change in PKS."""
+    table = stacked(study, [grid], "pks_controls", "probe").drop(columns="layers", errors="ignore")
+    if table.empty:
+        return None
+    return exhibit(
+        name,
+        "Controls for the change in PKS",
+        "The mean over the last quarter of the layers. A rise is no sign of memory if it lies in the target's later "
+        "tokens, or is as large on unknown facts.",
+        centred_on(table, "change").rename(columns={"token_group": "target_tokens"}),
+        x="target_tokens",
+        colour="facts",
+        panels=["condition"],
+        y=f"Change in PKS ({pks_unit(study)})",
+        digits=4,
+    )
+
+
 def pks_unit(study: AnyStudy) -> str:
     return " or ".join(dict.fromkeys(run.pks_unit for _, run in study.runs()))
 

@@ -9,7 +9,16 @@ from interp.results.judging import ACCURACIES
 from interp.results.study import summary_of
 from interp.views.formatting import digits_for
 from interp.views.measures import MeasureView
-from interp.views.studies.estimates import HOLM_NOTE, AnyStudy, centred_on, exhibit, percent, pks_unit, stacked
+from interp.views.studies.estimates import (
+    HOLM_NOTE,
+    AnyStudy,
+    centred_on,
+    exhibit,
+    percent,
+    pks_controls,
+    pks_unit,
+    stacked,
+)
 from interp.views.studies.exhibit import Exhibit
 
 _KEYS = ("grid", "model", "dataset", "method", "condition", "target")
@@ -37,6 +46,7 @@ def exhibits(study: AnyStudy, grid: str, number: int) -> Iterator[Exhibit | None
         kind="bands",
         digits=4,
     )
+    yield pks_controls(study, grid, f"{name}-pks-controls")
 
 
 def of_own_measures(study: AnyStudy, grid: str, number: int) -> Iterator[Exhibit | None]:

@@ -13,7 +13,16 @@ from interp.views.figures.chart import Panel
 from interp.views.figures.marks import HeatMap, Points, Violins
 from interp.views.figures.series import Series
 from interp.views.studies import published
-from interp.views.studies.estimates import HOLM_NOTE, AnyStudy, centred_on, exhibit, percent, pks_unit, stacked
+from interp.views.studies.estimates import (
+    HOLM_NOTE,
+    AnyStudy,
+    centred_on,
+    exhibit,
+    percent,
+    pks_controls,
+    pks_unit,
+    stacked,
+)
 from interp.views.studies.exhibit import PUBLISHED, Exhibit
 from interp.views.studies.facets import estimates_figure, faceted, series_by
 
@@ -91,6 +100,7 @@ def _probes(study: AnyStudy) -> Iterator[Exhibit | None]:
     layers = partial(exhibit, x="layer", y=change, kind="bands", digits=4)
     by_method = centred_on(probed("pks"), "change")
     yield layers("pks", "Change in PKS by method", HOLM_NOTE, by_method, colour="method", panels=["condition"])
+    yield pks_controls(study, "methods", "pks-controls")
     by_answer = centred_on(probed("pks", by="answer"), "change")
     yield layers(
         "pks-by-answer",

@@ -6,16 +6,19 @@ from typing import Any
 from interp.results.pairs import KEYS
 from interp.results.run import RunTables
 from interp.views.formatting import interval, number, p_value
-from interp.views.tables.text_table import Cell, TextTable, change, count, estimate, log_probability, tested, text_table
+from interp.views.tables.text_table import (
+    TextTable,
+    change,
+    count,
+    estimate,
+    log_probability,
+    named,
+    tested,
+    text_table,
+)
 
 _TOP_HEADS = 8
 _PASSAGES_SHOWN = 20
-
-
-def _named(column: str, digits: int, scale: float = 1) -> Cell:
-    return lambda row: interval(
-        row[column] * scale, row[f"{column}_low"] * scale, row[f"{column}_high"] * scale, digits
-    )
 
 
 def _listed(layers: Any) -> str:
@@ -56,9 +59,9 @@ def heads_table(run: RunTables) -> TextTable:
         {
             "layer.head": lambda row: f"{row['layer']}.{row['head']}",
             "n": lambda row: str(row["answer_attention_n"]),
-            "on the answer": _named("answer_attention", 3),
-            "on the passages": _named("attention", 3),
-            "ECS": _named("ecs", 3),
+            "on the answer": named("answer_attention", 3),
+            "on the passages": named("attention", 3),
+            "ECS": named("ecs", 3),
         },
     )
 
@@ -74,7 +77,7 @@ def patching_table(run: RunTables) -> TextTable:
             "layer": lambda row: str(row["layer"]),
             "n": count,
             "nats": change(2),
-            "%": _named("recovery", 1, 100),
+            "%": named("recovery", 1, 100),
             "p": lambda row: p_value(row["p_holm"]),
             "log p(gold)": log_probability("gold"),
             "log p(substitute)": log_probability("substitute"),

@@ -6,8 +6,9 @@ from typing import Any
 
 from interp.results.comparison import ComparisonTables
 from interp.views.formatting import UNDEFINED, digits_for, interval
+from interp.views.tables.accounts import parts_table
 from interp.views.tables.answers import accuracy_table
-from interp.views.tables.probes import css_table
+from interp.views.tables.probes import css_table, pks_controls_table
 from interp.views.tables.text_table import (
     Cell,
     TextTable,
@@ -90,7 +91,12 @@ def dial_table(comparison: ComparisonTables[Any]) -> TextTable:
 
 def all_tables(comparison: ComparisonTables[Any]) -> list[TextTable]:
     shared = f"Side by side, on {len(comparison.example_ids):,} shared questions"
-    stacked = [accuracy_table(comparison), css_table(comparison)]
+    stacked = [
+        accuracy_table(comparison),
+        css_table(comparison),
+        pks_controls_table(comparison),
+        parts_table(comparison),
+    ]
     return [
         dial_table(comparison),
         *(replace(one, title=f"{shared}: {one.title}") for one in stacked),

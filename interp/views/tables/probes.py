@@ -5,7 +5,7 @@ from typing import Any
 
 from interp.results.comparison import ComparisonTables
 from interp.results.run import RunTables
-from interp.views.formatting import number
+from interp.views.formatting import TOKEN_GROUPS, number
 from interp.views.tables.text_table import (
     TextTable,
     change,
@@ -100,6 +100,28 @@ def pks_split_table(run: RunTables, by: str) -> TextTable:
         "condition.",
         run.mean_pks(by).dropna(subset="change"),
         {"n": count, "change": change(4), "p": tested},
+    )
+
+
+def pks_controls_table(run: RunTables | ComparisonTables[Any]) -> TextTable:
+    table = run.pks_controls()
+    note = (
+        "A rise is no sign of memory if it lies in later tokens, which finish a word already begun, or is as large on "
+        "facts that the model does not know."
+    )
+    if set(table["facts"]) == {"all"}:
+        note += " Add --known to see known and unknown facts apart, or compare with --dataset demo-invented."
+    return text_table(
+        "Controls for the change in PKS, in the last quarter of the layers",
+        note,
+        table,
+        {
+            "facts": column("facts"),
+            "target": lambda row: TOKEN_GROUPS[row["token_group"]],
+            "n": count,
+            "change": change(4),
+            "p": tested,
+        },
     )
 
 

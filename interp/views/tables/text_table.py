@@ -66,6 +66,11 @@ def estimate(digits: int) -> Cell:
     return lambda row: interval(row["mean"], row["low"], row["high"], digits)
 
 
+def named(name: str, digits: int, scale: float = 1) -> Cell:
+    """A column with its `_low` and `_high`."""
+    return lambda row: interval(row[name] * scale, row[f"{name}_low"] * scale, row[f"{name}_high"] * scale, digits)
+
+
 def change(digits: int, prefix: str = "") -> Cell:
     return lambda row: interval(
         row[f"{prefix}change"], row[f"{prefix}change_low"], row[f"{prefix}change_high"], digits, signed=True

@@ -7,7 +7,10 @@ import pandas as pd
 from rich.console import Console
 from rich.padding import Padding
 
-from interp.views.formatting import number
+from interp.results.pairs import KEYS
+from interp.views.account_findings import origin_sentence
+from interp.views.findings import pks_controls_sentence
+from interp.views.formatting import number, series_name
 from interp.views.measures import own_views
 from interp.views.run import Run
 from interp.views.tables.measures import overall_table
@@ -18,6 +21,8 @@ from interp.views.terminal.printing import console, print_json, print_lines, pri
 def print_explanation(run: Run, as_json: bool) -> None:
     (example_id,) = set(run.contexts["example_id"])
     stages = run.explain(example_id)
+    origins = run.origins()
+    origins["sentence"] = list(map(origin_sentence, origins.to_dict("records")))
     if as_json:
         print_json(
             {
@@ -27,10 +32,16 @@ def print_explanation(run: Run, as_json: bool) -> None:
                 "critiques": run.critiques.drop(columns="prompt_ids"),
                 "answers": run.answers(),
                 "scores": run.scores(),
+                "origins": origins,
+                "pks_controls": run.pks_controls(),
             }
         )
         return
     out = console()
+    for origin in origins.to_dict("records"):
+        out.print(text(origin["sentence"], "bold"), text(f"({series_name(origin, origins)})", "cyan"))
+    if len(origins):
+        out.print()
     first = run.contexts.iloc[0]
     substitute = [("Substitute", first["substitute"])] if isinstance(first["substitute"], str) else []
     print_lines(
@@ -51,6 +62,9 @@ def print_explanation(run: Run, as_json: bool) -> None:
             _print_stage(out, stage)
         for scores in run.scores().query("condition == @context['condition']").to_dict("records"):
             out.print(text(f"{scores['method']}, target {scores['target']}: {_scores(scores)}", "cyan"))
+    for _, rows in run.pks_controls().groupby(KEYS, sort=False):
+        name = series_name(rows.iloc[0], rows[KEYS])
+        out.print(text(f"PKS under {name}. {pks_controls_sentence(rows[rows['facts'] == 'all'])}", "cyan"))
     for view in own_views(run):
         print_text_table(out, overall_table(run, view))
     out.print()

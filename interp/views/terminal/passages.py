@@ -12,6 +12,7 @@ from rich.text import Text
 from interp.conditions.context import Skip
 from interp.conditions.support import can_be_looked_for
 from interp.engine.plan import Plan
+from interp.errors import InterpError
 from interp.matching import Matcher
 from interp.results.overview import header
 from interp.views.terminal.printing import console, print_lines, text
@@ -19,6 +20,8 @@ from interp.views.terminal.printing import console, print_lines, text
 
 def print_contexts(plan: Plan, as_json: bool) -> None:
     out = console(stderr=as_json)
+    if as_json and plan.dataset.is_raw:
+        raise InterpError("These rows would read back as questions. Correct raw prompts in their own file.")
     if as_json:
         for context in plan.contexts:
             print(json.dumps(context.row()))

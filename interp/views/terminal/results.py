@@ -7,13 +7,15 @@ from typing import Any
 from interp.errors import InterpError, StorageError
 from interp.results.judging import PUBLISHED
 from interp.views.comparison import Comparison, compare
+from interp.views.findings import account_findings
 from interp.views.measures import own_views
 from interp.views.run import Run
-from interp.views.tables import answers, causes, comparisons, measures, probes
+from interp.views.tables import accounts, answers, causes, comparisons, measures, probes
 from interp.views.terminal.layer_chart import print_attention_map, print_patching, print_pks
 from interp.views.terminal.printing import console, print_json, print_lines, print_text_table, text
 
-_COMPARED = ("accuracy", "rates", "css", "differences", "dial")
+_COMPARED = ("accuracy", "rates", "css", "differences", "dial", "pks_controls", "account")
+_IN_PLAIN_WORDS = {"clean": "With the passages as given", "counter-all": "With a false answer in every passage"}
 
 
 class ResultPrinter:
@@ -37,6 +39,8 @@ class ResultPrinter:
             if not self._as_json:
                 self._print_views(run)
             self._write_page(run, example=examples)
+            if "account" in self._views and not self._as_json:
+                self._print_finding(run)
         comparison = self._compare(runs) if len(runs) > 1 else None
         if self._as_json and len(runs) == 1:
             print_json(_document(runs[0]))
@@ -75,6 +79,7 @@ class ResultPrinter:
             print_text_table(self._out, table)
         if "pks" in self._views:
             print_pks(self._out, run.pks(), run.pks_unit)
+            print_text_table(self._out, probes.pks_controls_table(run))
             print_text_table(self._out, probes.pks_split_table(run, "answer"))
         if {"pks", "css"} & set(self._views):
             print_text_table(self._out, probes.css_table(run))
@@ -98,10 +103,21 @@ class ResultPrinter:
             print_text_table(self._out, causes.heads_table(run))
         if "patch" in self._views:
             print_patching(self._out, run.patching(), run.only(run.patches["example_id"]).pks())
+            if "pks" not in self._views:
+                print_text_table(self._out, probes.pks_controls_table(run.only(run.patches["example_id"])))
             print_text_table(self._out, causes.agreement_table(run))
         if "attribute" in self._views:
             print_text_table(self._out, causes.effects_table(run))
             print_text_table(self._out, causes.attribution_table(run))
+        for table in accounts.all_tables(run) if "account" in self._views else ():
+            print_text_table(self._out, table)
+
+    def _print_finding(self, run: Run) -> None:
+        """It comes last, where a reader's eye is when the command ends."""
+        if paragraphs := account_findings(run):
+            self._out.print(text("\nFinding", "bold"))
+        for name, paragraph in paragraphs.items():
+            self._out.print(text(f"{_IN_PLAIN_WORDS.get(name, name)}:", "cyan"), text(paragraph))
 
 
 def _document(run: Run) -> dict[str, Any]:
@@ -113,6 +129,8 @@ def _document(run: Run) -> dict[str, Any]:
         "conditions": run.eligibility(),
         "pks": run.pks(),
         "pks_by_answer": run.pks("answer"),
+        "pks_by_token": run.pks("token"),
+        "pks_controls": run.pks_controls(),
         "css": run.css(),
         "margin": run.margin(),
         "attention": run.attention(),
@@ -124,6 +142,15 @@ def _document(run: Run) -> dict[str, Any]:
         "patch_agreement": run.patch_agreement(),
         "passage_effects": run.passage_effects(),
         "attribution": run.attribution(),
+        "account": run.account(),
+        "account_by_known": run.account("known"),
+        "account_by_layer": run.account_by_layer(),
+        "account_heads": run.account_heads(),
+        "preferences": run.preferences(),
+        "origins": run.origins(),
+        "logit_lens": run.logit_lens(),
+        "head_agreement": run.head_agreement(),
+        "head_confirmation": run.head_confirmation(),
         "accuracy": run.accuracy(),
         "scoring_rules": run.scoring_rules,
         "accuracy_as_published": run.accuracy(measures=PUBLISHED),

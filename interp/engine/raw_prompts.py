@@ -1,0 +1,41 @@
+"""The settings that a file of raw prompts implies."""
+
+from dataclasses import replace
+
+from interp.conditions import names
+from interp.data.dataset import Dataset
+from interp.errors import InterpError
+from interp.methods.raw import RAW
+from interp.settings import Settings, flag
+
+_NEED_QUESTIONS = ("adapter", "block_passage", "corpus", "known", "retriever", "templates")
+
+
+def suited_to(dataset: Dataset, settings: Settings, *, is_training: bool) -> Settings:
+    """Raw prompts take the method `raw` and no chat template. They bring their false answer, so none is edited in."""
+    if not dataset.is_raw:
+        if RAW.method in settings.method:
+            raise InterpError(
+                f"--method raw is for raw prompts, and {dataset.name} holds questions. "
+                "Give the columns prompt, gold and substitute, or name the first with --field prompt=COLUMN."
+            )
+        return settings
+    refused = [flag(name) for name in _NEED_QUESTIONS if getattr(settings, name)]
+    if settings.method not in (Settings().method, (RAW.method,)):
+        refused.append(f"--method {','.join(settings.method_names)}")
+    if "after-rationale" in settings.target:
+        refused.append("--target after-rationale")
+    if is_training:
+        refused.append("Training")
+    if refused:
+        raise InterpError(
+            f"{refused[0]} needs questions with passages, and {dataset.name} holds raw prompts. "
+            "Leave it out, or give another --dataset."
+        )
+    conditions = tuple(condition for condition in settings.condition if condition not in names.COUNTERFACTUAL)
+    if not conditions:
+        raise InterpError(
+            f"The raw prompts of {dataset.name} are read as they are, so there is no edited condition to compare. "
+            "Use `interp account`, or give --condition clean."
+        )
+    return replace(settings, method=(RAW.method,), condition=conditions, chat_template=False)

@@ -1,0 +1,245 @@
+"""Making an `Account`: one pass over the deciding position, one backward pass, and one that silences the top heads."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from interp.conditions.context import Ineligible
+from interp.errors import InterpError
+from interp.interventions import Scales
+from interp.model.account import Account
+from interp.model.attention import NO_START, Start
+from interp.model.cpu import faster_products
+from interp.model.direct_effects import DirectEffects, Terms
+from interp.model.fast_pass import start_of
+from interp.model.hardware import memory_guard
+from interp.model.last_position import LastPosition
+from interp.model.lens import Lens
+from interp.model.loaded import Model, require_finite
+from interp.model.network import evaluating
+from interp.model.products import widened
+from interp.model.requests import Decision
+from interp.model.scaling import require_parts
+from interp.model.tracing import Trace, last_row, tracing
+from interp.prompts.tokens import Prompt
+
+_TOLERANCE = 1e-3  # in logits, for float32
+_ROUNDINGS = 8  # in 16 bits, the tolerance is this many roundings of the size of all terms
+
+
+class TwoLogits:
+    """The output head for the gold token and the substitute's alone, in float32 at the least."""
+
+    def __init__(self, model: Model, decision: Decision, like: Tensor) -> None:
+        """`like` is an output of the final norm."""
+        head = model.network.get_output_embeddings()
+        config = model.config.get_text_config()
+        family = model.family
+        self.ids = [decision.gold_id, decision.substitute_id]
+        if type(head) is torch.nn.Linear:
+            rows = head.weight.detach()[self.ids]
+        else:  # quantised, or with an adapter
+            zero = torch.zeros_like(like[:, -1:])
+            rows = torch.autograd.functional.jacobian(lambda states: head(states)[0, 0, self.ids], zero)[:, 0, 0]
+        bias = getattr(head, "bias", None)
+        divisor = getattr(config, family.logit_divisor) if family.logit_divisor else 1
+        self._rows = widened(rows).to(like.device) / divisor
+        self._biases = self._rows.new_zeros(2) if bias is None else bias.detach()[self.ids].to(self._rows) / divisor
+        self._cap = family.logit_cap and getattr(config, family.logit_cap)
+        self.direction = self._rows[0] - self._rows[1]
+        self.bias = float(self._biases[0] - self._biases[1])
+
+    def difference(self, normed: Float[Tensor, "... d_model"]) -> Tensor:
+        """Before any soft cap."""
+        return (widened(normed) * self.direction).sum(-1) + self.bias
+
+    def as_the_model_gives_them(self, normed: Float[Tensor, " d_model"]) -> Float[Tensor, " 2"]:
+        logits = self._rows @ normed + self._biases
+        return (logits / self._cap).tanh() * self._cap if self._cap else logits
+
+
+class Accountant:
+    """Lives no longer than a run: the user may change the model after it."""
+
+    def __init__(self, model: Model, confirmed_heads: int, attention_scales: Scales | None = None) -> None:
+        """Prepare for one model.
+
+        Args:
+            model: The model.
+            confirmed_heads: How many of the largest estimated effects are checked by silencing their heads.
+            attention_scales: By layer and head, a factor on the scores from the last position to the substitute.
+        """
+        self._model = model
+        self._confirmed_heads = confirmed_heads
+        self._attention_scales = attention_scales or {}
+        require_parts(model.network, model.family, self._attention_scales)
+        self._direct_effects = DirectEffects(model)
+        self._lens = Lens(model.network, model.family)
+        self._shared_ids: tuple[int, ...] = ()
+        self._shared = NO_START
+
+    def prepare(self, prompt: Prompt, earlier: tuple[Prompt, Start] | None = None) -> LastPosition:
+        """Read all but the last token. What it has in common with an `earlier` prompt is not read again."""
+        with memory_guard(f"reading a prompt of {len(prompt.ids):,} tokens"):
+            known = earlier[1].cut(prompt.in_common(earlier[0])) if earlier else NO_START
+            if known.length <= prompt.shared:
+                known = self._shared_start(prompt)
+            return LastPosition(self._model, prompt, known, self._score_factors(prompt))
+
+    def account(self, decision: Decision, passes: LastPosition) -> Account:
+        """Split one decision. `passes` is what `prepare` has made of its prompt."""
+        model = self._model
+        if self._attention_scales and not decision.prompt.substitute_spans:
+            raise Ineligible("its passages do not mention the substitute, so no attention to it can be scaled")
+        if model.network.get_input_embeddings().weight.is_inference():
+            raise InterpError(
+                f"The weights of {model.id} were made under torch.inference_mode(), so no gradient can pass through "
+                "them. Load the model outside that block."
+            )
+        with memory_guard(f"accounting for a prompt of {len(decision.prompt.ids):,} tokens"):
+            with evaluating(model.network, gradients=True):
+                with tracing(model.network, model.family) as trace:
+                    logits = widened(passes.run(1, trace.attention.__setitem__).detach())
+                self._require_whole(trace)
+                two = TwoLogits(model, decision, trace.final_norm.after.detach())
+                difference = two.difference(trace.final_norm.after[0, -1])
+                terms = self._direct_effects.split(trace, two.direction, decision.prompt)
+                effects = self._estimated_effects(trace, difference)
+            total = float(difference.detach())
+            require_finite(model, logits[two.ids], terms.heads, terms.ffn, effects)
+            unexplained = total - (terms.embedding + terms.bias + two.bias + float(terms.ffn.sum() + terms.heads.sum()))
+            own_logits = two.as_the_model_gives_them(last_row(trace.final_norm.after))
+            self._require_exact(terms, unexplained, own_logits.cpu(), logits[two.ids].cpu())
+            largest = effects.abs().flatten().argsort(descending=True, stable=True)[: self._confirmed_heads]
+            silenced = torch.stack([largest // model.head_count, largest % model.head_count], 1)
+            silenced_effects = self._silenced(passes, two, silenced.tolist()) - total
+            lens = self._lens_fields(trace, two.ids)
+        gold_logprob, substitute_logprob = logits.log_softmax(-1)[two.ids].tolist()
+        passages = len(decision.prompt.passage_spans)
+        return Account(
+            prompt_ids=list(decision.prompt.ids),
+            gold_id=decision.gold_id,
+            substitute_id=decision.substitute_id,
+            logit_difference=total,
+            gold_logprob=gold_logprob,
+            substitute_logprob=substitute_logprob,
+            embedding=terms.embedding,
+            bias=terms.bias + two.bias,
+            unexplained=unexplained,
+            ffn=terms.ffn,
+            heads=terms.heads,
+            heads_from_mentions=terms.sources[:passages],
+            heads_from_passages=terms.sources[passages:-2],
+            heads_from_question=terms.sources[-2],
+            heads_from_rest=terms.sources[-1],
+            head_effects=effects,
+            silenced_heads=silenced,
+            silenced_effects=silenced_effects,
+            **lens,
+        )
+
+    def _shared_start(self, prompt: Prompt) -> Start:
+        """The instruction and the demonstrations, which other examples have too. Only the latest are held."""
+        model = self._model
+        if not (0 < prompt.shared < len(prompt.ids) and model.has_fast_pass(len(prompt.ids))):
+            return NO_START
+        if prompt.ids[: prompt.shared] != self._shared_ids:
+            self._shared = start_of(model.network, model.family, Prompt(prompt.ids[: prompt.shared + 1]), NO_START)
+            self._shared_ids = prompt.ids[: prompt.shared]
+        return self._shared
+
+    def _score_factors(self, prompt: Prompt) -> dict[int, Float[Tensor, "head key"]]:
+        with torch.inference_mode(False):
+            factors: dict[int, Tensor] = defaultdict(lambda: torch.ones(self._model.head_count, len(prompt.ids) - 1))
+            for (layer, head), factor in self._attention_scales.items():
+                for start, end in prompt.substitute_spans:
+                    factors[layer][head, start:end] = factor
+        return dict(factors)
+
+    def _estimated_effects(self, trace: Trace, difference: Tensor) -> Float[Tensor, "layer head"]:
+        """Minus the gradient with respect to a factor of 1 on each head's output, which is output times gradient."""
+        outputs = [trace.mixers[layer].before for layer in sorted(trace.mixers)]
+        gradients = torch.autograd.grad(difference, outputs)
+        by_layer = [
+            (last_row(output) * last_row(gradient)).view(self._model.head_count, -1).sum(1).to(difference.device)
+            for output, gradient in zip(outputs, gradients, strict=True)
+        ]
+        return -torch.stack(by_layer).cpu().double()
+
+    def _silenced(self, passes: LastPosition, two: TwoLogits, heads: Sequence[Sequence[int]]) -> Tensor:
+        """The logit difference without each of these heads in turn, at the last position."""
+        model = self._model
+        blocks = model.network.get_submodule(model.family.blocks)
+        differences: list[float] = []
+
+        def silence(places: list[tuple[int, int]], _mixer: Any, inputs: tuple[Tensor]) -> Tensor:
+            by_head = inputs[0].unflatten(-1, (model.head_count, -1)).clone()
+            for row, head in places:
+                by_head[0, row, head] = 0
+            return by_head.flatten(-2)
+
+        def read(count: int, _norm: Any, _inputs: Any, normed: Tensor) -> None:
+            differences.extend(two.difference(normed[0, -count:]).tolist())
+
+        for first in range(0, len(heads), passes.most_copies):
+            together = heads[first : first + passes.most_copies]
+            by_layer = defaultdict(list)
+            for row, (layer, head) in enumerate(together, -len(together)):
+                by_layer[layer].append((row, head))
+            with evaluating(model.network), faster_products(model.network), ExitStack() as hooks:
+                for layer, places in by_layer.items():
+                    mixer = blocks[layer].get_submodule(model.family.head_mixer)
+                    hooks.enter_context(mixer.register_forward_pre_hook(partial(silence, places)))
+                norm = model.network.get_submodule(model.family.final_norm)
+                hooks.enter_context(norm.register_forward_hook(partial(read, len(together))))
+                passes.run(len(together), lambda _layer, _rows: None)
+        return torch.tensor(differences, dtype=torch.float64)
+
+    def _lens_fields(self, trace: Trace, ids: list[int]) -> dict[str, Any]:
+        residuals = trace.residuals.stacked(set(trace.mixers), self._model.network.device).detach()
+        logits = self._lens.logits(residuals.flatten(0, 2)).unflatten(0, (2, -1))
+        gold, substitute = logits[..., ids].unbind(-1)
+        by_side = {
+            "lens": (gold - substitute).cpu().double(),
+            "gold_rank": (logits > gold[..., None]).sum(-1).cpu() + 1,
+            "substitute_rank": (logits > substitute[..., None]).sum(-1).cpu() + 1,
+        }
+        return {
+            f"{name}_{side}_ffn": values[place]
+            for name, values in by_side.items()
+            for place, side in enumerate(("pre", "post"))
+        }
+
+    def _require_whole(self, trace: Trace) -> None:
+        layers = set(range(self._model.layer_count))
+        is_whole = trace.mixers.keys() == trace.attention.keys() == trace.ffns.keys() == layers
+        if not (is_whole and all(rows.requires_grad for rows in trace.attention.values())):
+            raise InterpError(
+                f"Some layers of {self._model.id} did not show their heads, so it has no account. Another library has "
+                "probably replaced its modules. Pass the model as transformers loads it."
+            )
+
+    def _require_exact(self, terms: Terms, unexplained: float, own_logits: Tensor, model_logits: Tensor) -> None:
+        """The terms must give the model's own logits, and the sources each head's term."""
+        model = self._model
+        tolerance = _TOLERANCE
+        if model.quantization or model.network.dtype.itemsize < 4:
+            size = float(terms.ffn.abs().sum() + terms.heads.abs().sum() + model_logits.abs().max())
+            tolerance = _ROUNDINGS * max(torch.finfo(model.network.dtype).eps, torch.finfo(torch.float16).eps) * size
+        gaps = [
+            unexplained,
+            *(own_logits - model_logits).tolist(),
+            float((terms.sources.sum(0) - terms.heads).abs().max()),
+        ]
+        if not (gap := max(map(abs, gaps))) <= tolerance:
+            raise InterpError(
+                f"The account of {model.id} is off its own logits by {gap:.2g}, where {tolerance:.2g} is allowed. "
+                "Something other than its heads and FFNs changes the residual stream or the logits. "
+                "Remove any such hook, and check --family."
+            )
