@@ -89,6 +89,18 @@ def test_a_run_of_format_1(cli, tmp_path):
     assert all(title in printed.stdout for title in ("Accuracy", "PKS by layer", "heads", "margin", "leave-one-out"))
 
 
+def test_a_run_of_format_1_with_accounts(cli, tmp_path):
+    folder = shutil.copytree(STORED / "run-1-accounts", tmp_path / "run")
+    run = interp.open_run(folder)
+    stored = pd.read_parquet(folder / "accounts")
+    assert run.accounts[stored.columns].shape == stored.shape
+    parts = run.account().query("condition == 'counter-all'").set_index("part")["mean"]
+    assert parts["ffn"] == pytest.approx(stored.query("condition == 'counter-all'")["ffn"].map(sum).mean(), abs=1e-5)
+    printed = cli("report", folder)
+    assert (printed.returncode, run.unfinished()) == (0, 0)
+    assert all(title in printed.stdout for title in ("Where the choice comes from", "Controls for the change in PKS"))
+
+
 def test_a_run_of_format_1_with_a_users_values(cli, tmp_path):
     folder = shutil.copytree(STORED / "run-1-own", tmp_path / "run")
     run = interp.open_run(folder)

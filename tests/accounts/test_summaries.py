@@ -87,12 +87,14 @@ def test_the_lens_and_the_confirmation(accounted):
     assert found["absolute_error"] == pytest.approx(abs(estimated - real).mean())
 
 
-def test_agreement_between_runs_and_halves(accounted, model):
+@pytest.mark.usefixtures("bare_pages")
+def test_agreement_between_runs_and_halves(accounted, model, cli):
     invented = interp.account("demo-invented", model, target="decision", **SETTINGS | {"limit": 12})
     row = accounted.head_agreement(invented).query("condition == 'clean' and score == 'term'").iloc[0]
     means = [stacked(run, "heads", "clean").mean(0).ravel() for run in (accounted, invented)]
     assert row["mean"] == pytest.approx(stats.spearmanr(*means).statistic)
     assert (row["n"], row["versus_n"]) == (24, 12)
+    assert re.search(rf"24 \+ 12 +{row['mean']:.2f} ", cli("report", accounted.path, invented.path).stdout)
     assert row["shared"] == len(set.intersection(*(set(np.argsort(-abs(side))[:10]) for side in means)))
     assert accounted.head_agreement()[["n", "versus_n"]].drop_duplicates().to_numpy().tolist() == [[12, 12]]
     other = interp.account(

@@ -90,11 +90,12 @@ def heads_table(run: RunTables) -> TextTable:
     )
 
 
-def agreement_table(run: RunTables) -> TextTable:
+def agreement_table(run: RunTables, other: RunTables | None = None) -> TextTable:
+    sides = f"{run.path} and in {other.path}" if other else "two halves of the questions"
     return text_table(
         "Does the ranking of the heads hold?",
-        "Spearman's correlation over all heads, between their means in two halves of the questions.",
-        run.head_agreement(),
+        f"Spearman's correlation over all heads, between their means in {sides}.",
+        run.head_agreement(other),
         {
             "by": column("score"),
             "n": lambda row: f"{row['n']} + {row['versus_n']}",

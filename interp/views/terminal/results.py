@@ -1,6 +1,7 @@
 """Printing a run: its header before the work, and its tables after."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,9 @@ class ResultPrinter:
             if "account" in self._views and not self._as_json:
                 self._print_finding(run)
         comparison = self._compare(runs) if len(runs) > 1 else None
+        for later in () if self._as_json else runs[1:]:
+            with suppress(InterpError):  # they are of two models, or have no accounts in common
+                print_text_table(self._out, accounts.agreement_table(runs[0], later))
         if self._as_json and len(runs) == 1:
             print_json(_document(runs[0]))
         elif self._as_json:
