@@ -104,8 +104,8 @@ class SimulatedGpus(TorchFunctionMode):
 @contextmanager
 def simulated_gpus():
     gpus = SimulatedGpus()
-    memory = {"memory_reserved": lambda _: 0, "memory_allocated": lambda _: 0}
-    with mock.patch.multiple(torch.cuda, mem_get_info=lambda _: (int(gpus.free_bytes), 0), **memory), gpus:
+    facts = {"memory_reserved": lambda _: 0, "memory_allocated": lambda _: 0, "get_device_capability": lambda _: (9, 0)}
+    with mock.patch.multiple(torch.cuda, mem_get_info=lambda _: (int(gpus.free_bytes), 0), **facts), gpus:
         yield gpus
 
 

@@ -80,9 +80,9 @@ def test_it_finds_the_invented_sentence_in_other_questions(fitted):
 def test_scoring_computes_each_prompt_once_and_no_baseline(fitted, monkeypatch):
     fed, real = [], fast_pass._branching_pass
 
-    def counted(network, family, trunk, branches, start, *more, **options):
-        fed.append(len(trunk) - start.length)
-        return real(network, family, trunk, branches, start, *more, **options)
+    def counted(network, family, trees, *more):
+        fed.extend(len(tree.trunk) - tree.start.length for tree in trees)
+        return real(network, family, trees, *more)
 
     labelled = interp.detect(fitted, OTHERS[:2], progress=False)
     monkeypatch.setattr(fast_pass, "_branching_pass", counted)
