@@ -150,11 +150,11 @@ def test_running_out_of_memory_in_a_probe(cli, model_folder, tmp_path, monkeypat
         [],
     )
 
-    def failing(*arguments):
-        calls.append(1)
+    def failing(prober, batch):
+        calls.extend(planned for planned in batch if planned.serves)  # the shared instruction has a pass too
         if len(calls) > 5:
             raise RuntimeError("DefaultCPUAllocator: can't allocate memory")
-        return capture(*arguments)
+        return capture(prober, batch)
 
     with monkeypatch.context() as patched:
         patched.setattr(Prober, "_capture", failing)

@@ -69,9 +69,12 @@ def test_pks_as_a_users_measure_has_the_statistics_of_pks(model, by):
 def test_attention_is_built_only_for_a_measure_that_reads_it(shape, monkeypatch):
     model = interp.load_model(tiny.network(**tiny.SHAPES[shape]), tiny.tokenizer())
     passes, real = [], Prober._capture
-    monkeypatch.setattr(
-        Prober, "_capture", lambda self, *a: passes.append(bool(self._attention_layers)) or real(self, *a)
-    )
+
+    def watched(prober, batch):
+        passes.extend(bool(prober._attention_layers) for planned in batch if planned.serves)
+        return real(prober, batch)
+
+    monkeypatch.setattr(Prober, "_capture", watched)
     settings = {"condition": "counter-all", "target": "gold,substitute"}
     plain = probed(model, SIZE, **settings)
     assert passes == [False] * 4

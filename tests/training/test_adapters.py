@@ -155,4 +155,5 @@ def test_report_sets_runs_side_by_side(runs, cli):
     (row,) = (row for row in document["comparison"]["differences"] if row["score"] == "css")
     without, with_it = (run.scores()["css"].dropna() for run in runs)
     assert row["change"] == pytest.approx(with_it.mean() - without.mean())
-    assert row["p"] == pytest.approx(stats.ttest_rel(with_it, without).pvalue)
+    all_one_way = 2 / 2 ** len(without)  # no test of so few pairs can say more
+    assert row["p"] == pytest.approx(max(all_one_way, stats.ttest_rel(with_it, without).pvalue))
