@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -10,12 +12,14 @@ from scipy import stats
 
 import interp
 from interp import InterpError
+from interp.generation import Completion
+from interp.generation.local import LocalGenerator
 from interp.metrics import statistics
 from interp.metrics.ranking import agreement_of_means
 from interp.views.account_findings import origin_sentence
 from tests import tiny
 from tests.account_oracle import dense
-from tests.browser import HOSTILE, opened
+from tests.browser import HOSTILE, chromium, opened
 
 SETTINGS = {"limit": 24, "top_k": 5, "max_new_tokens": 2, "progress": False}
 
@@ -233,6 +237,24 @@ def test_explain_goes_on_where_no_account_can_be_made(cli, model_folder, monkeyp
     done = cli("explain", "--model", model_folder, "--example", "demo-01", "--max-new-tokens", 2)
     assert (done.returncode, done.stdout.split()[0]) == (0, "Model")
     assert "warning: There is no account of the answer. The account of" in done.stderr
+
+
+@pytest.mark.slow
+def test_the_script_writes_the_images_that_are_committed(model, tmp_path, monkeypatch):
+    chromium()
+    answers = Completion(" ".join(row["answers"][0] for row in tiny.DEMO), "stop")
+    monkeypatch.setattr(
+        LocalGenerator, "generate", lambda _, prompts, __: [dict.fromkeys(range(len(prompts)), answers)]
+    )
+    for dataset in ("demo", "demo-invented"):
+        for work in (interp.account, interp.probe):
+            work(dataset, model, limit=3, known=True, condition="counter-all", out=tmp_path / dataset, progress=False)
+    root = tiny.STORED.parents[1]
+    script = [sys.executable, root / "analyses/figures_accounts.py", "demo", "demo-invented"]
+    subprocess.run(script, cwd=tmp_path, check=True)
+    written, committed = ({path.name for path in folder.glob("figures/accounts/*")} for folder in (tmp_path, root))
+    assert len(written) == 5
+    assert written == committed
 
 
 @pytest.mark.slow

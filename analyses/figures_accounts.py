@@ -1,0 +1,49 @@
+"""Rebuild figures/accounts/ from two folders of `interp account` and `interp pks`. No model is loaded."""
+
+import argparse
+from pathlib import Path
+
+import plotly.graph_objects as go
+
+import interp
+from interp.views.figures.chart import Panel, chart
+from interp.views.figures.images import write_images
+from interp.views.figures.marks import Bars
+from interp.views.figures.series import Series
+from interp.views.figures.style import titled
+from interp.views.formatting import ACCOUNT_PARTS
+from interp.views.tables.accounts import shown_parts
+
+
+def known_against_invented(known: interp.Run, invented: interp.Run) -> go.Figure:
+    series = []
+    for shade, (label, run) in enumerate({"well-known facts": known, "invented facts": invented}.items()):
+        parts = shown_parts(run.account()).query("condition == 'counter-all'")
+        series.append(Series(label, shade, parts.assign(part=parts["part"].map(ACCOUNT_PARTS))))
+    figure = chart([Panel(Bars("part"), [one.with_count() for one in series], "True − false answer (logits)")])
+    note = f"{known.model_name}. The parts add up to the total. Error bars are 95% intervals over questions."
+    return titled(figure, "What chooses the answer when every passage is false", note)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("demo", type=Path, help="the run on demo, made with --known")
+    parser.add_argument("invented", type=Path, help="the run on demo-invented")
+    parser.add_argument("--format", default="png", choices=["png", "svg", "pdf"])
+    parser.add_argument("--out", default=Path("figures/accounts"), type=Path)
+    arguments = parser.parse_args()
+    try:
+        demo = interp.open_run(arguments.demo)
+        invented = interp.open_run(arguments.invented)
+        known = demo.only(demo.answers().query("known == 'known'")["example_id"])
+        figures = {
+            "sources": known_against_invented(known, invented),
+            "waterfall": known.plot_account(),
+            "heads": known.plot_account_heads(),
+            "lens": known.plot_logit_lens(),
+            "pks-invented": invented.plot_pks(by="token"),
+        }
+        write_images(arguments.out, figures, [arguments.format])
+    except interp.InterpError as error:
+        parser.exit(2, f"{error}\n")
+    print(arguments.out)
