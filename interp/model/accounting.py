@@ -20,10 +20,12 @@ from interp.model.direct_effects import DirectEffects, Terms
 from interp.model.fast_pass import start_of
 from interp.model.hardware import memory_guard
 from interp.model.last_position import LastPosition
+from interp.model.lean_modules import lean_modules
 from interp.model.lens import Lens
 from interp.model.loaded import Model, require_finite
-from interp.model.network import evaluating
+from interp.model.network import evaluating, replaced_forward
 from interp.model.products import widened
+from interp.model.recording import first_of, with_first
 from interp.model.requests import Decision
 from interp.model.scaling import require_parts
 from interp.model.tracing import Trace, last_row, tracing
@@ -118,7 +120,7 @@ class Accountant:
             self._require_exact(terms, unexplained, own_logits.cpu(), logits[two.ids].cpu())
             largest = effects.abs().flatten().argsort(descending=True, stable=True)[: self._confirmed_heads]
             silenced = torch.stack([largest // model.head_count, largest % model.head_count], 1)
-            silenced_effects = self._silenced(passes, two, silenced.tolist()) - total
+            silenced_effects = self._silenced(passes, trace, two, silenced.tolist()) - total
             lens = self._lens_fields(trace, two.ids)
         gold_logprob, substitute_logprob = logits.log_softmax(-1)[two.ids].tolist()
         passages = len(decision.prompt.passage_spans)
@@ -172,7 +174,7 @@ class Accountant:
         ]
         return -torch.stack(by_layer).cpu().double()
 
-    def _silenced(self, passes: LastPosition, two: TwoLogits, heads: Sequence[Sequence[int]]) -> Tensor:
+    def _silenced(self, passes: LastPosition, trace: Trace, two: TwoLogits, heads: Sequence[Sequence[int]]) -> Tensor:
         """The logit difference without each of these heads in turn, at the last position."""
         model = self._model
         blocks = model.network.get_submodule(model.family.blocks)
@@ -184,6 +186,10 @@ class Accountant:
                 by_head[0, row, head] = 0
             return by_head.flatten(-2)
 
+        def as_before(layer: int, states: Tensor, *_: Any, **__: Any) -> Any:
+            output = trace.block_outputs[layer]
+            return with_first(output, first_of(output).repeat(1, states.shape[1], 1))
+
         def read(count: int, _norm: Any, _inputs: Any, normed: Tensor) -> None:
             differences.extend(two.difference(normed[0, -count:]).tolist())
 
@@ -192,7 +198,14 @@ class Accountant:
             by_layer = defaultdict(list)
             for row, (layer, head) in enumerate(together, -len(together)):
                 by_layer[layer].append((row, head))
-            with evaluating(model.network), faster_products(model.network), ExitStack() as hooks:
+            with (
+                evaluating(model.network),
+                lean_modules(model.network),
+                faster_products(model.network),
+                ExitStack() as hooks,
+            ):
+                for layer in range(min(by_layer) if passes.can_skip_blocks else 0):  # nothing changes below the first
+                    hooks.enter_context(replaced_forward(blocks[layer], partial(as_before, layer)))
                 for layer, places in by_layer.items():
                     mixer = blocks[layer].get_submodule(model.family.head_mixer)
                     hooks.enter_context(mixer.register_forward_pre_hook(partial(silence, places)))

@@ -25,6 +25,7 @@ class LastPosition:
     Attributes:
         start: The keys and values of the rest, where the fast pass applies. Another prompt may build on them.
         most_copies: How many copies of the last token one pass can take.
+        can_skip_blocks: Whether a pass needs nothing of a block but its output. No cache or later layer reads its keys.
     """
 
     def __init__(self, model: Model, prompt: Prompt, known: Start, score_factors: Mapping[int, Tensor]) -> None:
@@ -40,12 +41,14 @@ class LastPosition:
             )
         self.start = NO_START
         self.most_copies = 1
+        self.can_skip_blocks = False
         self._cache = None
         if len(prompt.ids) < 2 or not model.allows_shortcuts(len(prompt.ids)):
             return
         if self._is_readable:
             self.start = start_of(model.network, model.family, prompt, known)
             self.most_copies = _COPIES_IN_A_PASS
+            self.can_skip_blocks = not getattr(model.config.get_text_config(), "num_kv_shared_layers", 0)
         elif not prompt.blocked:
             with attending_with(model.network, "eager"):
                 self._cache = cache_after(model.network, prompt.ids[:-1])

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from interp.model.families import Family
 from interp.model.products import widened
-from interp.model.recording import Recorder, first_of, recording
+from interp.model.recording import Recorder, first_of, recording, with_first
 
 
 class Passed(NamedTuple):
@@ -32,6 +32,7 @@ class Trace:
         self.attention: dict[int, Float[Tensor, "... head row key"]] = {}
         self.attention_norms: dict[int, Passed] = {}
         self.ffns: dict[int, list[Float[Tensor, " d_model"]]] = defaultdict(list)
+        self.block_outputs: dict[int, Any] = {}  # as each block returns them
 
 
 def last_row(states: Tensor) -> Float[Tensor, " d_model"]:
@@ -68,6 +69,9 @@ def tracing(network: Any, family: Family) -> Iterator[Trace]:
     def added(layer: int, _module: Any, _inputs: Any, output: Any) -> None:
         trace.ffns[layer].append(last_row(first_of(output)))
 
+    def left(layer: int, _block: Any, _inputs: Any, output: Any) -> None:
+        trace.block_outputs[layer] = with_first(output, first_of(output).detach()[:, -1:].clone())
+
     def finished(_module: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
         trace.final_norm = Passed(inputs[0], output)
 
@@ -77,6 +81,7 @@ def tracing(network: Any, family: Family) -> Iterator[Trace]:
         hooks.enter_context(network.get_submodule(family.final_norm).register_forward_hook(finished))
         for layer, block in enumerate(blocks):
             watched: list[tuple[Any, Callable[..., Any]]] = [
+                (block, left),
                 (block.get_submodule(family.attention), attended),
                 (block.get_submodule(family.head_mixer), mixed),
                 *((module, added) for module in family.ffn_outputs(block)),

@@ -69,6 +69,14 @@ def test_every_family(shape):
     oracle.check_effects(edited)
 
 
+@pytest.mark.parametrize("shape", tiny.SHAPES)
+def test_silencing_a_head_of_any_layer_alone(shape, monkeypatch):
+    monkeypatch.setattr(last_position, "_COPIES_IN_A_PASS", 1)  # a pass then begins at each layer in turn
+    network = tiny.network(**tiny.SHAPES[shape])
+    (row,) = rows_of(network, condition="clean", confirm_heads=12)
+    AccountOracle(network).check_account(row)
+
+
 def test_the_silenced_heads_are_those_with_the_largest_estimates(model, monkeypatch):
     monkeypatch.setattr(last_position, "_COPIES_IN_A_PASS", 5)
     row, _ = rows_of(model.network, confirm_heads=100)
