@@ -33,7 +33,8 @@ def _ranked(group: pd.DataFrame, label: dict[str, Any]) -> list[dict[str, Any]]:
     terms = values["term"]
     if label["baseline"]:
         values["term_change"] = terms - matrix(group["heads" + BASELINE])
-    from_mentions = sum(cell.sum(0) for cell in group["heads_from_mentions"]) / len(group) + np.zeros(terms.shape[1:])
+    with_passages = (cell.sum(0) for cell in group["heads_from_mentions"] if len(cell))
+    from_mentions = sum(with_passages, np.zeros(terms.shape[1:])) / len(group)
     places = list(product(*map(range, terms.shape[1:])))
     p_values = statistics.holm([statistics.paired_p(terms[:, layer, head]) for layer, head in places])
     rows: list[dict[str, Any]] = []

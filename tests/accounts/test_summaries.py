@@ -67,6 +67,12 @@ def test_the_heads(accounted):
         assert row.p_holm >= stats.ttest_1samp(terms[place], 0).pvalue - 1e-12
 
 
+def test_closed_book_heads_read_from_no_mentions(model):
+    run = interp.account("demo", model, condition="closed-book", **SETTINGS | {"limit": 2})
+    assert list(run.account_heads().query("condition == 'closed-book'")["term_from_mentions"]) == [0] * 12
+    assert run.write_report().is_file()
+
+
 def test_a_head_that_always_favours_one_answer_is_named(accounted):
     planted = accounted.only(accounted.contexts["example_id"])
     for terms in planted._account_arrays["heads"]:
