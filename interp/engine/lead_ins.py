@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from interp.conditions.context import Context
-from interp.conditions.names import CLEAN, CLOSED_BOOK, COUNTER_ALL
+from interp.conditions.names import COUNTER_ALL
 from interp.engine.plan import Plan
 from interp.engine.responses import Responses
 from interp.matching import Matcher
@@ -68,10 +68,7 @@ class LeadIns:
     def prepare(self, contexts: Iterable[Context]) -> None:
         """Generate the responses that the lead-ins are taken from."""
         answerable = [context for context in contexts if context.gold]
-        baselines = [self._baseline(context) for context in answerable]
-        planned = [context for context in baselines if (context.example_id, context.condition) in self._plan.by_key]
-        self._responses.complete(self._stage, planned)
-        self._complete_apart(baselines)
+        self._responses.complete(self._stage, [self._baseline(context) for context in answerable])
         unnamed = (context for context in answerable if not self._found_in(self._baseline(context), FROM_THE_BASELINE))
         self._complete_apart([edited for context in unnamed for edited in self._edited(context)])
 
@@ -83,12 +80,8 @@ class LeadIns:
         return found or LeadIn("", " ", context.gold, context.substitute, FROM_THE_CUE)
 
     def _baseline(self, context: Context) -> Context:
-        """The first of its baselines. Closed-book has none, and is read at the same words as the clean passages."""
-        while baseline := self._plan.by_key.get((context.example_id, context.baseline)):
-            context = baseline
-        if context.condition == CLOSED_BOOK:
-            return self._plan.context_under(context.example_id, CLEAN) or context
-        return context
+        """The first of its baselines, which all conditions that are paired with it have in common."""
+        return [context, *self._plan.baselines(context)][-1]
 
     def _edited(self, context: Context) -> Iterator[Context]:
         if edited := self._plan.context_under(context.example_id, COUNTER_ALL):

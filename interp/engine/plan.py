@@ -53,6 +53,11 @@ class Plan:
     def by_key(self) -> dict[tuple[str, str | None], Context]:
         return {(context.example_id, context.condition): context for context in self.contexts}
 
+    def baselines(self, context: Context) -> list[Context]:
+        """The context's baseline, then that one's, and so on."""
+        baseline = self.by_key.get((context.example_id, context.baseline))
+        return [baseline, *self.baselines(baseline)] if baseline else []
+
     def context_under(self, example_id: str, condition: str) -> Context | None:
         """In a built-in condition, also one that the run does not ask for. None if the example is not eligible."""
         key = example_id, condition

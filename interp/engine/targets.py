@@ -74,8 +74,7 @@ class TargetPrompts:
         return contexts
 
     def baselines(self, context: Context) -> list[Context]:
-        baseline = self._plan.by_key.get((context.example_id, context.baseline))
-        return [baseline, *self.baselines(baseline)] if baseline else []
+        return self._plan.baselines(context)
 
     def text(self, context: Context) -> PromptText | None:
         return self._responses.prompt(self._stage, context)

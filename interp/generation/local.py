@@ -15,7 +15,7 @@ from interp.generation.step import BatchDecoder
 from interp.metrics import thinking
 from interp.model import batching
 from interp.model.cpu import faster_products
-from interp.model.hardware import is_out_of_memory, memory_guard
+from interp.model.hardware import memory_guard
 from interp.model.loaded import Model, require_finite
 from interp.model.network import cache_argument, evaluating
 from interp.model.prefix import cache_after
@@ -69,16 +69,7 @@ class LocalGenerator:
     def _try_batch(self, start: tuple[int, ...], rows: Sequence[Prompt], decoding: Decoding) -> list[Completion]:
         """The completions; or none, after making later batches smaller."""
         with memory_guard(f"generating from a prompt of {len(rows[0].ids):,} tokens"):
-            try:
-                completions = self._batch(start, rows, decoding)
-            except Exception as error:
-                if len(rows) == 1 or not is_out_of_memory(error):
-                    raise
-            else:
-                self._limit.fitted()
-                return completions
-        self._limit.ran_out(len(rows))
-        return []
+            return self._limit.attempt(len(rows), lambda: self._batch(start, rows, decoding))
 
     def _cache(self, start: tuple[int, ...], rows: int) -> Any:
         if not start:

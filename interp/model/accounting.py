@@ -28,7 +28,7 @@ from interp.model.products import widened
 from interp.model.recording import first_of, with_first
 from interp.model.requests import Decision
 from interp.model.scaling import require_parts
-from interp.model.tracing import Trace, last_row, tracing
+from interp.model.tracing import Trace, last_row, times_gradient, tracing
 from interp.prompts.tokens import Prompt
 
 _TOLERANCE = 1e-3  # in logits, for float32
@@ -169,7 +169,7 @@ class Accountant:
         outputs = [trace.mixers[layer].before for layer in sorted(trace.mixers)]
         gradients = torch.autograd.grad(difference, outputs)
         by_layer = [
-            (last_row(output) * last_row(gradient)).view(self._model.head_count, -1).sum(1).to(difference.device)
+            times_gradient(output, gradient, self._model.head_count).to(difference.device)
             for output, gradient in zip(outputs, gradients, strict=True)
         ]
         return -torch.stack(by_layer).cpu().double()

@@ -1,8 +1,11 @@
 """How many prompts share a pass: as many as the device has room for, and fewer for a while after it runs out."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from interp.model.hardware import devices_of, free_bytes
+from interp.model.hardware import devices_of, free_bytes, is_out_of_memory
+
+Result = TypeVar("Result")
 
 ON_A_CPU = 32
 ON_A_GPU = 256
@@ -19,6 +22,18 @@ class BatchLimit:
         self._patience = _FIRST_PATIENCE
         self._fitted = 0
         self._has_grown = False
+
+    def attempt(self, size: int, work: Callable[[], list[Result]]) -> list[Result]:
+        """The results of a batch of this size; or none, if it ran out of memory and a smaller one can be tried."""
+        try:
+            results = work()
+        except Exception as error:
+            if size == 1 or not is_out_of_memory(error):
+                raise
+            self.ran_out(size)
+            return []
+        self.fitted()
+        return results
 
     def ran_out(self, size: int) -> None:
         """A batch of this size did not fit."""

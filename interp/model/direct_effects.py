@@ -10,7 +10,7 @@ from torch import Tensor
 from interp.model.held_norms import HeldNorm, Vector
 from interp.model.loaded import Model
 from interp.model.products import widened
-from interp.model.tracing import Trace, last_row, norm_after_attention
+from interp.model.tracing import Trace, last_row, norm_after_attention, times_gradient
 from interp.prompts.tokens import Prompt
 
 
@@ -102,7 +102,7 @@ class DirectEffects:
         to_outputs, to_probabilities = torch.autograd.grad(
             mixture, (outputs, probabilities), at_the_end, retain_graph=True
         )
-        of_heads = (last_row(outputs) * last_row(to_outputs)).view(self._head_count, -1).sum(1)
+        of_heads = times_gradient(outputs, to_outputs, self._head_count)
         of_keys = widened(probabilities.detach()[..., -1, :]) * widened(to_probabilities[..., -1, :])
         return of_heads, of_keys.view(self._head_count, -1)
 

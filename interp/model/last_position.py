@@ -12,7 +12,7 @@ from interp.errors import InterpError
 from interp.model.attention import NO_START, READABLE, Start
 from interp.model.fast_pass import Report, last_token_inputs, start_of
 from interp.model.loaded import Model
-from interp.model.network import attending_with, cache_argument, last_logits_argument
+from interp.model.network import attending_with, cache_argument, last_logits_argument, shares_keys
 from interp.model.prefix import cache_after
 from interp.prompts.tokens import Prompt
 
@@ -48,7 +48,7 @@ class LastPosition:
         if self._is_readable:
             self.start = start_of(model.network, model.family, prompt, known)
             self.most_copies = _COPIES_IN_A_PASS
-            self.can_skip_blocks = not getattr(model.config.get_text_config(), "num_kv_shared_layers", 0)
+            self.can_skip_blocks = not shares_keys(model.network)
         elif not prompt.blocked:
             with attending_with(model.network, "eager"):
                 self._cache = cache_after(model.network, prompt.ids[:-1])

@@ -93,10 +93,14 @@ def replaced_forward(module: Any, forward: Any) -> Iterator[None]:
             vars(module)["forward"] = own
 
 
+def shares_keys(network: Any) -> bool:
+    """Whether its last layers read the keys and values of earlier ones, as Gemma 4's may."""
+    return bool(getattr(network.config.get_text_config(), "num_kv_shared_layers", 0))
+
+
 def last_logits_argument(network: Any, count: int) -> dict[str, Any]:
     """Given a number, Gemma 4 would drop the other positions in its last layers. Given a slice, it computes them."""
-    shares_keys = getattr(network.config.get_text_config(), "num_kv_shared_layers", 0)
-    return {"logits_to_keep": slice(-count, None) if shares_keys else count}
+    return {"logits_to_keep": slice(-count, None) if shares_keys(network) else count}
 
 
 def cache_argument(network: Any, cache: Any) -> dict[str, Any]:

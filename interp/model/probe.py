@@ -15,7 +15,7 @@ from interp.model.attention import NO_START, Start
 from interp.model.attention_sums import WAITING_BYTES
 from interp.model.backends.torch_hooks import TorchHooks
 from interp.model.fast_pass import Probe, capture
-from interp.model.hardware import is_out_of_memory, memory_guard
+from interp.model.hardware import memory_guard
 from interp.model.loaded import Model, require_faithful_lens, require_finite
 from interp.model.recording import Recorded
 from interp.model.requests import Request
@@ -155,18 +155,11 @@ class Prober:
     def _try_batch(self, batch: list[_Planned]) -> list[list[Recorded]]:
         """What was recorded of each prompt; or nothing, after making later batches smaller."""
         with memory_guard(f"probing a prompt of {len(batch[0].probe.prompt.ids):,} tokens"):
-            try:
-                recorded = self._capture(batch)
-            except Exception as error:
-                if len(batch) == 1 or not is_out_of_memory(error):
-                    raise
-            else:
-                self._limit.fitted()
-                return recorded
-        for planned in batch:
-            planned.probe.kept.by_layer.clear()
-        self._limit.ran_out(len(batch))
-        return []
+            recorded = self._limit.attempt(len(batch), partial(self._capture, batch))
+        if not recorded:
+            for planned in batch:
+                planned.probe.kept.by_layer.clear()
+        return recorded
 
     def _with_attention(self, planned: _Planned) -> list[Recorded]:
         self._attention_layers = range(self._model.layer_count)

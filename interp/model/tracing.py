@@ -40,6 +40,11 @@ def last_row(states: Tensor) -> Float[Tensor, " d_model"]:
     return widened(states.detach().flatten(0, -2)[-1]).clone()
 
 
+def times_gradient(outputs: Tensor, gradient: Tensor, head_count: int) -> Float[Tensor, " head"]:
+    """Each head's output times its gradient, at the last position."""
+    return (last_row(outputs) * last_row(gradient)).view(head_count, -1).sum(1)
+
+
 def norm_after_attention(block: Any, family: Family) -> Any:
     """Gemma and OLMo-2 have one. None for a block that adds the heads' mixture as it is."""
     is_bare = family.attention_added in (family.attention, family.head_mixer)

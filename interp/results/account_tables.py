@@ -51,7 +51,7 @@ class AccountTables(StoredRun):
             One row per method, target, condition and head, with its `term` and the estimated `effect` of silencing it.
             `favours` is "unclear" unless the term differs from 0 after Holm's correction across all heads.
         """
-        return account_heads.by_head(*self._split_accounts(by))
+        return self._all_heads.copy() if by is None else account_heads.by_head(*self._split_accounts(by))
 
     def preferences(self, by: str | None = None) -> pd.DataFrame:
         """Give how often each answer wins at the deciding token, from 0 to 1.
@@ -123,6 +123,11 @@ class AccountTables(StoredRun):
     @cached_property
     def _account_arrays(self) -> pd.DataFrame:
         return accounts.with_arrays(self.accounts, self.contexts)
+
+    @cached_property
+    def _all_heads(self) -> pd.DataFrame:
+        """The finding, a figure and a table each ask for it, and it takes several tests for every head."""
+        return account_heads.by_head(*self._split_accounts(None))
 
     def _split_accounts(self, by: str | None) -> tuple[pd.DataFrame, tuple[str, ...]]:
         paired = accounts.beside_baselines(self._account_arrays)

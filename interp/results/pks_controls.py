@@ -3,13 +3,11 @@
 import numbers
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
 from interp.errors import InterpError
 from interp.metrics.paired import CHANGE, ESTIMATE, summary
 from interp.metrics.statistics import Range
-from interp.results.arrays import objects
 from interp.results.pairs import BASELINE, KEYS, LABELS, groups, matrix, test_for
 
 TOKEN_GROUP = "token_group"
@@ -18,15 +16,9 @@ TOKEN_GROUP = "token_group"
 def by_token_group(paired: pd.DataFrame) -> pd.DataFrame:
     """Each probe with `pks` of its first token, and again with that of its later ones if it has any."""
     first = paired.assign(pks=paired["first_pks"], pks_baseline=paired["first_pks" + BASELINE], token_group="first")
-    longer = paired[paired["target_ids"].map(len) > 1]
-    later = longer.assign(pks=_later(longer, ""), pks_baseline=_later(longer, BASELINE), token_group="later")
+    longer = paired[paired["later_pks"].notna()]
+    later = longer.assign(pks=longer["later_pks"], pks_baseline=longer["later_pks" + BASELINE], token_group="later")
     return pd.concat([first, later]).sort_index(kind="stable")
-
-
-def _later(rows: pd.DataFrame, side: str) -> np.ndarray:
-    """`pks` is the mean over all tokens, so the first one's share is taken out of it."""
-    of_rows = zip(rows["target_ids"].map(len), rows["pks" + side], rows["first_pks" + side], strict=True)
-    return objects([np.maximum(0, (count * mean - first) / (count - 1)) for count, mean, first in of_rows])
 
 
 def controls(paired: pd.DataFrame, known: pd.DataFrame, layers: Iterable[int] | None, limits: Range) -> pd.DataFrame:

@@ -29,10 +29,12 @@ COLUMNS_READ = [
 
 def pair_probes(probes: pd.DataFrame, arrangements: pd.DataFrame) -> pd.DataFrame:
     """Each probe with its scores as arrays, and with its baseline's beside them."""
+    by_token = [np.stack(layers) for layers in probes["pks"]]
     rows = probes[["example_id", *KEYS, "target_ids", "margin"]].assign(
         logprobs=[np.asarray(values, dtype=np.float64) for values in probes["logprobs"]],
-        pks=[np.stack(layers).mean(1, dtype=np.float64) for layers in probes["pks"]],
-        first_pks=[np.stack(layers)[:, 0].astype(np.float64) for layers in probes["pks"]],
+        pks=[values.mean(1, dtype=np.float64) for values in by_token],
+        first_pks=[values[:, 0].astype(np.float64) for values in by_token],
+        later_pks=[values[:, 1:].mean(1, dtype=np.float64) if values.shape[1] > 1 else None for values in by_token],
         attention=[np.stack(layers).astype(np.float64) for layers in probes["attention"]],
         lengths=[np.array([end - start for start, end in spans]) for spans in probes["passage_spans"]],
         sections=[
