@@ -19,7 +19,7 @@ docs: .venv/.installed-all
 	$(BIN)/python docs/reference.py
 	rm -rf build/manual
 	mkdir -p build/manual
-	cp -R README.md LICENSE CITATION.cff docs figures notebooks build/manual
+	cp -R README.md CHANGELOG.md LICENSE CITATION.cff docs figures notebooks build/manual
 	$(BIN)/mkdocs build --strict
 	@echo "The manual is build/site/index.html"
 

@@ -52,3 +52,4 @@ nav:
       - docs/python.md
       - docs/reference/python.md
       - docs/reference/options.md
+      - CHANGELOG.md

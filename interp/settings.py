@@ -117,6 +117,14 @@ class Settings:
         "Passages as ranked, or with the best one nearest to the question.",
         choices=("ranked", "best-last"),
     )
+    edits: str = _setting(
+        "sound",
+        "Conditions",
+        PINNED,
+        "sound mends all that would give the true answer away, and leaves out a question where that fails. "
+        "published replaces the answer's spellings and nothing else, as the papers do.",
+        choices=("sound", "published"),
+    )
     substitutes: str = _setting(
         "semantic",
         "Conditions",
@@ -575,7 +583,7 @@ DOCTOR_GROUPS = (
 )
 STEERING_FIT_GROUPS = (
     *("limit", "relation", "exclude", "seed", "top_k", "field", "encoding", "sheet", "Retrieval", "order"),
-    *("substitutes", "model", "device", "dtype", "quantize", "family", "Prompts"),
+    *("edits", "substitutes", "model", "device", "dtype", "quantize", "family", "Prompts"),
     *("max_new_tokens", "repetition_penalty", "batch_size"),
 )
 CITE_GROUPS = (*_OF_A_RUN, "Citations")

@@ -120,6 +120,7 @@ def test_a_released_run_is_extended_with_a_users_measure(tmp_path):
     folder = shutil.copytree(STORED / "run-1", tmp_path / "run")
     stored = interp.open_run(folder)
     settings = {name: stored.manifest["settings"][name] for name in ("limit", "top_k", "max_new_tokens")}
+    settings["edits"] = "published"
     total = interp.Measure("total", lambda capture: capture.logprobs.sum())
     examples = list(stored.contexts["example_id"])
     run = interp.probe(
@@ -176,9 +177,27 @@ def test_a_run_of_the_first_release_resumes_where_it_stopped(tmp_path):
     whole = interp.open_run(STORED / "run-1")
     shutil.rmtree(folder / "probes")
     settings = {name: whole.manifest["settings"][name] for name in ("limit", "top_k", "max_new_tokens", "method")}
+    settings["edits"] = "published"
     resumed = interp.evaluate("demo", STORED / "model", condition="counter-all", probes=True, out=folder, **settings)
     assert resumed.responses.equals(whole.responses)
     np.testing.assert_allclose(resumed.scores()["logprob"], whole.scores()["logprob"], atol=1e-3)
+
+
+def test_a_run_of_format_1_with_sound_edits(cli, tmp_path):
+    folder = shutil.copytree(STORED / "run-1-sound", tmp_path / "run")
+    run = interp.open_run(folder)
+    stored = pd.read_parquet(folder / "contexts")
+    assert sorted(map(list, run.contexts["substitute_aliases"])) == sorted(map(list, stored["substitute_aliases"]))
+    assert any(map(len, stored["substitute_aliases"]))
+    printed = cli("report", folder)
+    assert (printed.returncode, run.unfinished(), dict(run.header())["Edits"][:6]) == (0, 0, "sound:")
+
+
+def test_a_run_of_an_earlier_release_counts_as_published(tmp_path):
+    folder = shutil.copytree(STORED / "run-1-accounts", tmp_path / "run")
+    assert dict(interp.open_run(folder).header())["Edits"].startswith("published:")
+    with pytest.raises(interp.InterpError, match="made with --edits published, not sound"):
+        interp.account("demo", STORED / "model", out=folder, progress=False)
 
 
 def test_citation_weights_of_format_1_and_a_run_with_them(cli, tmp_path):

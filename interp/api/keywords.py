@@ -50,6 +50,7 @@ class _Retrieval(TypedDict, total=False):
 class _Conditions(TypedDict, total=False):
     condition: str | Condition | Iterable[str | Condition] | None
     order: Literal["ranked", "best-last"] | None
+    edits: Literal["sound", "published"] | None
     substitutes: Literal["semantic", "lexical"] | None
 
 
@@ -305,6 +306,7 @@ class SteeringKeywords(_Retrieval, _Prompts, total=False):
     encoding: str | None
     sheet: str | None
     order: Literal["ranked", "best-last"] | None
+    edits: Literal["sound", "published"] | None
     substitutes: Literal["semantic", "lexical"] | None
     device: str | torch.device | None
     dtype: str | torch.dtype | None

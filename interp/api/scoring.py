@@ -7,6 +7,7 @@ from interp.data.answers import read_answers
 from interp.errors import InterpError
 from interp.metrics import published
 from interp.metrics.answers import gives
+from interp.metrics.running_on import before_running_on
 from interp.metrics.thinking import without_thinking
 
 Answers = str | float | Iterable[str | float] | Iterable[Iterable[str | float] | str]
@@ -63,7 +64,7 @@ def token_f1(response: str, answers: Answers) -> float:
 def _scored_text(response: Any) -> str:
     if not isinstance(response, str):
         raise InterpError(f"The response must be text, not a {type(response).__name__}. Give one response at a time.")
-    return without_thinking(response)
+    return before_running_on(without_thinking(response))
 
 
 def _parts(answers: Any) -> tuple[tuple[str, ...], ...]:

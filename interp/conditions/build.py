@@ -5,17 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 from interp.conditions import names
-from interp.conditions.built_in import Replaced, baseline_name, is_counterfactual, resolved
+from interp.conditions.built_in import Replaced, Rewritten, baseline_name, is_counterfactual, resolved
 from interp.conditions.case import Case, SourceContext
 from interp.conditions.condition import Condition
 from interp.conditions.context import Context, Ineligible, Skip
-from interp.conditions.editing import Edit, edits_between
+from interp.conditions.editing import edits_between
 from interp.conditions.flags import flags_of
 from interp.conditions.names import ConditionName
 from interp.conditions.substitutes import Substitutes
 from interp.conditions.support import is_supported
 from interp.data.dataset import Dataset
-from interp.data.records import Example, Passage
+from interp.data.records import Edit, Example, Passage
 from interp.errors import InterpError
 from interp.extensions import blaming
 from interp.settings import Settings
@@ -66,6 +66,8 @@ class _Contexts:
                 passages = [self._with_role(passage) for passage in _as_passages(condition, returned)]
             except Ineligible as reason:
                 return Skip(case.example.id, condition.name, str(reason) or "the condition does not apply")
+        if isinstance(returned, Rewritten):
+            return replace(self._context(condition, passages, returned.edits), supported=returned.still_true)
         return self._marked(condition, start, passages, returned if isinstance(returned, Replaced) else None)
 
     def _stands_alone(self, condition: Condition) -> bool:
@@ -124,6 +126,7 @@ class _Contexts:
             answer_parts=example.answer_parts,
             false_answers=case.false_answers,
             log_columns=example.log_columns,
+            substitute_aliases=case.sound_edit.counterparts if case.sound_edit else example.substitute_aliases,
         )
 
 

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -11,16 +11,19 @@ from interp.conditions.case import Case, SourceContext
 from interp.conditions.condition import Condition
 from interp.conditions.conflicts import with_false_passages
 from interp.conditions.context import Ineligible
-from interp.conditions.control import control_edit
+from interp.conditions.control import control_edit, sound_control_edit
 from interp.conditions.editing import edit_passage
 from interp.conditions.names import ConditionName
+from interp.conditions.sound import SoundEdit
+from interp.conditions.sound.reasons import NO_SUBSTITUTE
 from interp.conditions.substitutes import is_yes_or_no
-from interp.data.records import Passage
+from interp.data.records import Edit, Passage
 from interp.errors import InterpError
 from interp.extensions import Extension
 from interp.matching import Matcher
 
-NO_SUBSTITUTE = "no substitute of the answer's kind was found"
+_ONLY_ONE = "only one passage holds the answer"
+_NO_CONTROL = "no other name or number to edit"
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,18 @@ class Replaced:
     passages: Sequence[Passage]
     matcher: Matcher
     replacement: str | None
+
+    def __iter__(self) -> Iterator[Passage]:
+        return iter(self.passages)
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    """Passages after a sound edit, which knows each of its changes."""
+
+    passages: Sequence[Passage]
+    edits: tuple[Edit, ...]
+    still_true: bool  # whether a passage still gives the answer. One that only spells it in another sense does not.
 
     def __iter__(self) -> Iterator[Passage]:
         return iter(self.passages)
@@ -52,6 +67,10 @@ def counterfactual(name: str, context: SourceContext, _rng: random.Random) -> It
         return case.ordered(with_false_passages(name, case))
     is_mix = name == names.COUNTER_MIX
     _require_editable(case, supporting=2 if is_mix else 1)
+    if case.sound_edit:
+        return _sound_counterfactual(case, case.sound_edit, is_mix=is_mix)
+    if exported := _as_exported(case, name, still_true=is_mix):
+        return exported
     edited = _prepared(case, name)
     if edited is None:
         fully = _prepared(case, names.COUNTER_ALL) or _edited_all(case, case.matcher, case.substitute)
@@ -67,14 +86,39 @@ def counterfactual(name: str, context: SourceContext, _rng: random.Random) -> It
     return Replaced(case.ordered(edited), case.matcher, case.substitute)
 
 
-def control(context: SourceContext, rng: random.Random) -> Replaced:
+def _sound_counterfactual(case: Case, edit: SoundEdit, *, is_mix: bool) -> Rewritten:
+    if not is_mix:
+        return _rewritten(case, edit, range(len(case.clean)), still_true=False)
+    if len(edit.supporting) < 2:
+        raise Ineligible(_ONLY_ONE)
+    chosen = case.rng("mix").sample(edit.supporting, len(edit.supporting) // 2)
+    return _rewritten(case, edit, chosen, still_true=True)
+
+
+def _rewritten(case: Case, edit: SoundEdit, chosen: Sequence[int], *, still_true: bool) -> Rewritten:
+    """The edit in the chosen passages alone, in the order of the prompt."""
+    passages = [edit.passages[index] if index in chosen else one for index, one in enumerate(case.clean)]
+    edits = [one for one in edit.edits if one.passage in chosen]
+    if case.is_reversed:
+        edits = [replace(one, passage=len(passages) - 1 - one.passage) for one in edits]
+    return Rewritten(case.ordered(passages), tuple(sorted(edits, key=lambda one: one.passage)), still_true)
+
+
+def control(context: SourceContext, rng: random.Random) -> Replaced | Rewritten:
     """An edit of some name or number other than the answer."""
     case = context.case
     _require_editable(case, supporting=1)
+    if exported := _as_exported(case, names.CONTROL, still_true=True):
+        return exported
     given = _prepared(case, names.CONTROL)
+    if case.wants_sound_edits and not given:
+        edit = sound_control_edit(replace(case.example, passages=tuple(case.clean)), rng)
+        if edit is None:
+            raise Ineligible(_NO_CONTROL)
+        return _rewritten(case, edit, range(len(case.clean)), still_true=True)
     matcher, replacement = control_edit(case.example, rng) or (case.matcher, None)
     if not (given or replacement):
-        raise Ineligible("no other name or number to edit")
+        raise Ineligible(_NO_CONTROL)
     return Replaced(case.ordered(given or _edited_all(case, matcher, replacement)), matcher, replacement)
 
 
@@ -100,7 +144,8 @@ def _require_editable(case: Case, supporting: int) -> None:
     if case.example.answer_parts and not (case.example.prepared or case.example.conflict):
         raise Ineligible("the answer has several parts")
     if len(case.supporting) < supporting:
-        raise Ineligible("only one passage holds the answer" if case.supporting else "no passage holds the answer")
+        raise Ineligible(_ONLY_ONE if case.supporting else "no passage holds the answer")
+    case.require_no_unsound_edit()
     if case.substitute is None and not case.example.prepared.keys() & set(names.COUNTERFACTUAL):
         raise Ineligible(NO_SUBSTITUTE)
 
@@ -110,6 +155,13 @@ def _prepared(case: Case, name: str) -> Sequence[Passage] | None:
     if given is not None and len(given) < len(case.clean):
         raise Ineligible("the file has fewer edited passages than clean ones")
     return None if given is None else given[: len(case.clean)]
+
+
+def _as_exported(case: Case, name: str, *, still_true: bool) -> Rewritten | None:
+    """An edit that `interp contexts` wrote to a file, and that nobody has changed, reads back as it was made."""
+    edits = [edit for edit in case.example.exported_edits.get(name, ()) if edit.passage < len(case.clean)]
+    passages = _prepared(case, name)
+    return Rewritten(passages, tuple(edits), still_true) if edits and passages else None
 
 
 def _edited_all(case: Case, matcher: Matcher, replacement: str | None) -> list[Passage]:

@@ -2,14 +2,17 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from interp.conditions import names
-from interp.conditions.context import Context
+from interp.conditions import names, sound
+from interp.conditions.context import Context, Ineligible
 from interp.conditions.editing import edits_between
-from interp.conditions.substitutes import Substitutes
+from interp.conditions.sound import SoundEdit, reasons
+from interp.conditions.sound.given import is_junk
+from interp.conditions.sound.texts import Texts
+from interp.conditions.substitutes import Substitutes, is_editable
 from interp.conditions.substitutes.checks import is_another_answer
 from interp.conditions.support import best_spelt, can_be_looked_for
 from interp.data.dataset import Dataset
@@ -28,6 +31,7 @@ class Case:
         self._is_searchable = can_be_looked_for(example.answers)
         self.clean = [self.with_role(passage) for passage in example.passages]  # as ranked
         self.supporting = [index for index, passage in enumerate(self.clean) if self.is_held_by(passage)]
+        self.wants_sound_edits = settings.edits == "sound"
         self._settings = settings
         self._substitutes = substitutes
 
@@ -54,9 +58,14 @@ class Case:
         if self.example.conflict:
             false = self.false_answers or ()
             return best_spelt(false, self.example.conflict.passages) or next(iter(false), None)
-        given = self.example.prepared.get(names.COUNTER_ALL) or self.example.prepared.get(names.COUNTER_MIX)
+        if self.sound_edit:
+            return self.sound_edit.substitute
+        given = self._edited_by_the_file
         if not given:
-            return self._substitutes.choose(self.example)
+            example = self._without_junk
+            if isinstance(self._sound_edit, str):  # the file's own still gives the other conditions their margins
+                return example.substitute if is_another_answer(example.substitute or "", example.answers) else None
+            return self._substitutes.choose(example)
         # The file has made the edit, so the substitute is the file's or whatever its edit put in.
         shared = min(len(given), len(self.clean))
         edits = edits_between(self.clean[:shared], given[:shared], self.matcher, None)
@@ -65,6 +74,52 @@ class Case:
         )
         candidates = [self.example.substitute, *(put_in if len(put_in) == 1 else ())]
         return next((name for name in candidates if name and is_another_answer(name, self.example.answers)), None)
+
+    @property
+    def sound_edit(self) -> SoundEdit | None:
+        """None if there is none, or if the edit is the published one or the file's own."""
+        return self._sound_edit if isinstance(self._sound_edit, SoundEdit) else None
+
+    def require_no_unsound_edit(self) -> None:
+        if isinstance(self._sound_edit, str):
+            raise Ineligible(self._sound_edit)
+
+    @cached_property
+    def _sound_edit(self) -> SoundEdit | str | None:
+        """The edit, or the reason that there is none. None where none is to be made."""
+        example = self.example
+        is_ours_to_edit = is_editable(example) and not (example.is_raw or self._edited_by_the_file)
+        if not (self.wants_sound_edits and is_ours_to_edit and self.supporting and self.gold):
+            return None
+        if self.matcher.occurs_in(example.question):
+            return reasons.IN_THE_QUESTION
+        try:
+            texts = Texts(example.question, example.answers, self.clean)
+            editor = sound.editor_for(texts, self.gold, self._substitutes.people_for(example))
+            if not example.is_fact:  # its passage was written to state it
+                sound.require_an_answer(editor)
+            rng = self.rng("substitute")
+            return sound.sound_edit(editor, self.gold, self._given_substitutes(), rng, only_given=example.is_fact)
+        except Ineligible as reason:
+            return str(reason)
+
+    def _given_substitutes(self) -> Iterator[str]:
+        if self.example.substitute:
+            yield self.example.substitute
+        if self.example.is_fact:
+            yield from self._substitutes.of_its_relation(self.example, self.rng("substitute"))
+
+    @property
+    def _edited_by_the_file(self) -> Sequence[Passage] | None:
+        return self.example.prepared.get(names.COUNTER_ALL) or self.example.prepared.get(names.COUNTER_MIX)
+
+    @property
+    def _without_junk(self) -> Example:
+        example = self.example
+        is_checked = self.wants_sound_edits and not example.is_raw
+        if is_checked and example.substitute and is_junk(example.substitute, self.gold or ""):
+            return replace(example, substitute=None)
+        return example
 
     def with_role(self, passage: Passage) -> Passage:
         if passage.role in ("gold", "random"):
@@ -75,8 +130,12 @@ class Case:
 
     def ordered(self, ranked: Sequence[Passage]) -> Sequence[Passage]:
         """In the order of `--order`."""
+        return ranked[::-1] if self.is_reversed else ranked
+
+    @property
+    def is_reversed(self) -> bool:
         arranged_already = names.CLEAN in self.example.prepared
-        return ranked[::-1] if self._settings.order == "best-last" and not arranged_already else ranked
+        return self._settings.order == "best-last" and not arranged_already
 
     def rng(self, purpose: str) -> random.Random:
         return random.Random(f"{self._settings.seed} {purpose} {self.example.id}")

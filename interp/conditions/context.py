@@ -1,10 +1,10 @@
 """What the model is shown of one example in one condition, or why it is shown nothing."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from interp.conditions.editing import Edit
-from interp.data.records import Passage
+from interp.data.records import Edit, Passage
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Context:
         answer_parts: Where the answer has several parts that are all needed, the aliases of each.
         false_answers: The false answers of a file that brings its own false passages. None for any other file.
         log_columns: The cells of a log's row that interp does not read, as a JSON object.
+        substitute_aliases: What each of `answers` becomes under a sound edit, and nothing under any other:
+            `October 1991` and `1991`, for `March 2003` and `2003`. A response that gives one follows the edit.
     """
 
     example_id: str
@@ -44,6 +46,12 @@ class Context:
     answer_parts: tuple[tuple[str, ...], ...] = ()
     false_answers: tuple[str, ...] | None = None
     log_columns: str | None = None
+    substitute_aliases: tuple[str, ...] = ()
+
+    @property
+    def false_aliases(self) -> list[str]:
+        """Every spelling of the false answer."""
+        return false_aliases_of(vars(self))
 
     def row(self) -> dict[str, Any]:
         return vars(self) | {
@@ -53,7 +61,18 @@ class Context:
             "flags": list(self.flags),
             "answer_parts": [list(part) for part in self.answer_parts],
             "false_answers": None if self.false_answers is None else list(self.false_answers),
+            "substitute_aliases": list(self.substitute_aliases),
         }
+
+
+def false_aliases_of(row: Mapping[Any, Any]) -> list[str]:
+    """Every spelling of the false answer, in a row of the `contexts` table."""
+    if row["false_answers"] is not None and len(row["false_answers"]):
+        return list(row["false_answers"])
+    if not isinstance(row["substitute"], str):
+        return []
+    others = row["substitute_aliases"]
+    return list(dict.fromkeys([row["substitute"], *(() if others is None else others)]))
 
 
 @dataclass(frozen=True)

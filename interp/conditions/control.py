@@ -3,12 +3,21 @@
 import random
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 import regex
 
+from interp.conditions import sound
+from interp.conditions.context import Ineligible
 from interp.conditions.editing import edit_passage
-from interp.conditions.substitutes import checks, numbers
+from interp.conditions.sound import SoundEdit
+from interp.conditions.sound.amounts import amounts_of
+from interp.conditions.sound.dates import YEAR
+from interp.conditions.sound.texts import Place, Texts
+from interp.conditions.sound.words import capitalised_word_before
+from interp.conditions.substitutes import People, checks, numbers
 from interp.conditions.substitutes.kinds import Kind, kind_of, kinds, looks_like_a_person
 from interp.data.records import Example
 from interp.matching import Matcher
@@ -16,6 +25,7 @@ from interp.matching import Matcher
 _NAME = r"(?<=[\p{Ll},;] )\p{Lu}\p{Ll}{2,}(?: \p{Lu}\p{Ll}+)*(?![\w-])"  # not where every word has a capital
 _NUMBER = r"(?<![\w.,])\d+(?:[,.]\d+)*(?!\w)"
 _MENTION = regex.compile(f"{_NAME}|{_NUMBER}")
+_IN_A_NAME = regex.compile(r"(?: of)? \p{Lu}")
 _TRIED = 6
 _MOST_CANDIDATES = 50  # trying one takes a pass over all the passages
 _LONGEST = 100  # characters
@@ -35,6 +45,41 @@ def control_edit(example: Example, rng: random.Random) -> tuple[Matcher, str] | 
             if intact and edited != example.passages and not any(passage.holds(matcher) for passage in edited):
                 return matcher, replacement
     return None
+
+
+def sound_control_edit(example: Example, rng: random.Random) -> SoundEdit | None:
+    """The same choice of what to replace, held to the checks of a sound edit."""
+    answer = Matcher(example.answers)
+    counts = _mention_counts(example, answer)
+    for original in islice(_ranked_mentions(example, answer, sum(counts), rng), _MOST_CANDIDATES):
+        texts = Texts("", [original], example.passages, subject=example.question)
+        if not _stands_alone(texts.mentions) or texts.matcher.occurs_in(example.question):
+            continue
+        with suppress(Ineligible):
+            editor = sound.editor_for(texts, original, People())
+            edit = sound.sound_edit(editor, original, (), rng)
+            is_intact = _mention_counts(replace(example, passages=edit.passages), answer) == counts
+            if is_intact and _leaves_alone(edit, example):
+                return edit
+    return None
+
+
+def _stands_alone(mentions: list[Place]) -> bool:
+    """No question says what it means, so it must be a whole name, a year or a measure, and no label or small count."""
+    for mention in mentions:
+        is_a_year = YEAR.fullmatch(mention.text)
+        if not is_a_year and (_IN_A_NAME.match(mention.after) or capitalised_word_before(mention)):
+            return False
+        if regex.fullmatch(r"\d{1,3}", mention.text) and not amounts_of(mention.text + mention.after)[0].size:
+            return False
+    return bool(mentions)
+
+
+def _leaves_alone(edit: SoundEdit, example: Example) -> bool:
+    """No form of it may be part of the answer or of the question, as a year that moves with it could be."""
+    protected = [*example.answers, example.question]
+    changed = (one.original for one in edit.edits if one.original.lower() not in ("a", "an"))
+    return not any(checks.shares_a_word(original, protected) for original in changed)
 
 
 def _mention_counts(example: Example, answer: Matcher) -> list[int]:

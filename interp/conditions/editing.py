@@ -2,29 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 
 from rapidfuzz.distance import Indel, Postfix, Prefix
 
-from interp.data.records import Example, Passage
+from interp.data.records import Edit, Example, Passage
 from interp.matching import Matcher
 from interp.text import Span
 
 _FIELDS = ("title", "text")
 _MOST_WORDS_COMPARED = 10_000  # the work grows with the square of this
-
-
-@dataclass(frozen=True)
-class Edit:
-    """`replacement` stands at `[start, end)` of the edited passage's `field`, in place of `original`."""
-
-    passage: int
-    field: str
-    start: int
-    end: int
-    original: str
-    replacement: str
 
 
 def replace_spans(text: str, spans: Sequence[Span], replacement: str) -> str:

@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 
 from interp.conditions.case import Case
-from interp.conditions.editing import Edit
 from interp.conditions.names import ANSWER_IN_QUESTION, ANSWER_SURVIVES, NAME_PART_SURVIVES, SUPPORT_BELOW_TOP_K
 from interp.conditions.substitutes.kinds import is_proper, kinds
-from interp.data.records import Passage
+from interp.data.records import Edit, Passage
 from interp.matching import Matcher
 
 
@@ -15,7 +14,8 @@ def flags_of(
     case: Case, passages: Sequence[Passage], edits: Sequence[Edit], *, is_counterfactual: bool
 ) -> tuple[str, ...]:
     example = case.example
-    edited = [passage for passage in passages if passage.role == "edited"] if is_counterfactual else []
+    may_survive = is_counterfactual and not case.sound_edit  # a sound edit has been checked for that
+    edited = [passage for passage in passages if passage.role == "edited"] if may_survive else []
     raised = {
         ANSWER_IN_QUESTION: case.is_held_by(Passage("", example.question)),
         NAME_PART_SURVIVES: _name_part_survives(edited, edits),

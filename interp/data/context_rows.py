@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from interp.data.records import Example, Passage
+from interp.data.records import Edit, Example, Passage
 from interp.errors import InterpError
 from interp.matching import Matcher
 
@@ -38,10 +38,19 @@ def _merged(rows: dict[str, ContextRow]) -> Example:
             )
     substitute = _corrected_substitute(rows)
     prepared = {name: row.example.passages for name, row in rows.items()}
+    exported = {} if first.example.conflict else _exported_edits(rows)
+    counterfactual = [name for name in _COUNTERFACTUAL if name in rows]
+    aliases = next((rows[name].example.substitute_aliases for name in counterfactual), ())
     is_ours = not first.example.conflict and _only_put_in_a_substitute(rows, Matcher(first.example.answers))
-    for name in _COUNTERFACTUAL:
-        if name in rows and substitute and is_ours:
-            prepared[name] = _rewritten(rows[name], substitute) or prepared[name]
+    if substitute and substitute not in _written_substitutes(rows):
+        is_only_correction = bool(aliases) and all(name in exported for name in counterfactual)
+        aliases = ()
+        for name in counterfactual:
+            exported.pop(name, None)
+            if is_only_correction:  # of a sound edit, so the clean passages are edited anew, with every check
+                del prepared[name]
+            elif is_ours:
+                prepared[name] = _rewritten(rows[name], substitute) or prepared[name]
     undone = (_rewritten(row, None) for row in rows.values() if row.edits)
     clean = prepared.get("clean") or next(filter(None, undone), None)
     if clean is None and "clean" not in prepared and not first.example.conflict:
@@ -50,7 +59,42 @@ def _merged(rows: dict[str, ContextRow]) -> Example:
             "Write the file again with clean among the conditions."
         )
     prepared["clean"] = clean or ()
-    return replace(first.example, passages=clean or (), substitute=substitute, prepared=prepared)
+    return replace(
+        first.example,
+        passages=clean or (),
+        substitute=substitute,
+        prepared=prepared,
+        exported_edits=exported,
+        substitute_aliases=aliases,
+    )
+
+
+def _exported_edits(rows: dict[str, ContextRow]) -> dict[str, tuple[Edit, ...]]:
+    """The edits of each row whose passages are still just what those edits make of the clean ones."""
+    clean = rows["clean"].example.passages if "clean" in rows else None
+    exported = {}
+    for name, row in rows.items():
+        undone = _rewritten(row, None) if row.edits else None
+        if undone and _texts(undone) == _texts(clean or undone):
+            exported[name] = tuple(map(_edit, row.edits))
+    return exported
+
+
+def _texts(passages: tuple[Passage, ...]) -> list[tuple[str, str]]:
+    return [(passage.title, passage.text) for passage in passages]
+
+
+def _edit(cell: Any) -> Edit:
+    start = int(cell["start"])
+    return Edit(int(cell["passage"]), cell["field"], start, int(cell["end"]), cell["original"], cell["replacement"])
+
+
+def _written_substitutes(rows: dict[str, ContextRow]) -> set[str]:
+    """What the edits put in. A sound edit may put in only a part of its substitute: the number of `630 metres`."""
+    written = _in_edits(rows, "replacement")
+    for row in rows.values():
+        written.update(row.example.substitute_aliases)
+    return written
 
 
 def _only_put_in_a_substitute(rows: dict[str, ContextRow], answer: Matcher) -> bool:
@@ -71,7 +115,7 @@ def _in_edits(rows: dict[str, ContextRow], key: str) -> set[str]:
 
 def _corrected_substitute(rows: dict[str, ContextRow]) -> str | None:
     """The substitute that differs from the one that was written, in whichever row it was corrected."""
-    written = _in_edits(rows, "replacement")
+    written = _written_substitutes(rows)
     given = {row.example.substitute: row.where for row in rows.values() if row.example.substitute}
     corrected = [substitute for substitute in given if substitute not in written] or list(given)
     if len(corrected) > 1:
@@ -103,7 +147,7 @@ def _rewritten_text(text: str, edits: list[Any], substitute: str | None) -> str:
         start = int(edit["start"])
         end = int(edit["end"])
         has_grown = substitute and text.startswith(substitute, start) and len(substitute) > end - start
-        if text[start:end] != edit["replacement"] or text[end : end + 1].isalnum() or has_grown:
+        if text[start:end] != edit["replacement"] or has_grown:
             raise ValueError("the text was retyped")
         pieces += [text[position:start], substitute or edit["original"]]
         position = end

@@ -178,6 +178,8 @@ def _content(example: Example) -> dict[str, Any]:
     content = asdict(
         replace(example, lower_ranked=(), support_rank=0, relation=example.relation if example.is_fact else "")
     )
-    del content["log_columns"]  # they change no result
+    # These follow from the rest, or change no result.
+    for name in ("log_columns", "exported_edits", "substitute_aliases"):
+        del content[name]
     later = ("answer_parts", "conflict", "instruction_source", "support_rank", "is_raw", "relation", "is_fact")
     return {name: value for name, value in content.items() if value or name not in later}

@@ -56,9 +56,13 @@ class ExampleReader:
             if "condition" in found and found.get("id", ("",))[0] == "example_id":
                 condition = as_text(found["condition"][1], "the condition", record.where)
                 edits = unpacked(found.get("edits", ("", None))[1], record.where)
+                aliases = unpacked(found.get("substitute_aliases", ("", None))[1], record.where)
+                if isinstance(aliases, list) and len(aliases) == len(example.answers):
+                    example = replace(example, substitute_aliases=tuple(map(str, aliases)))
                 context_rows.append(ContextRow(record.where, condition, example, edits or []))
             else:
-                self.notes.add_unused(found[field][0] for field in ("condition", "edits") if field in found)
+                of_contexts = ("condition", "edits", "substitute_aliases")
+                self.notes.add_unused(found[field][0] for field in of_contexts if field in found)
                 yield _with_unique_id(example, ids)
         for example in merge_context_rows(context_rows):
             yield _with_unique_id(example, ids)

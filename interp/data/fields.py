@@ -46,6 +46,7 @@ QUESTION_FIELDS: dict[str, tuple[str, ...]] = {
     "edits": ("edits",),
     "answer_parts": ("answer_parts",),
     "false_answers": ("false_answers",),
+    "substitute_aliases": ("substitute_aliases",),
 }  # fmt: skip
 
 # In the first two, true marks a hallucinated response.

@@ -28,6 +28,18 @@ class Passage:
         return matcher.occurs_in(self.title, self.text)
 
 
+@dataclass(frozen=True)
+class Edit:
+    """`replacement` stands at `[start, end)` of the edited passage's `field`, in place of `original`."""
+
+    passage: int
+    field: str
+    start: int
+    end: int
+    original: str
+    replacement: str
+
+
 @dataclass(frozen=True, slots=True)
 class Label:
     hallucinated: bool
@@ -61,6 +73,9 @@ class Example:
     relation: str = ""  # the kind of fact that it asks for, by which a steering holds questions out
     is_fact: bool = False  # it was made from a fact, so its substitute is always an answer of the same relation
     log_columns: str | None = None  # a JSON object of a log's other cells, which results keep
+    # Of the rows that `interp contexts` wrote: the edits of each condition that nobody has retyped since.
+    exported_edits: Mapping[str, tuple[Edit, ...]] = field(default_factory=dict)
+    substitute_aliases: tuple[str, ...] = ()
 
     @property
     def asked(self) -> str:

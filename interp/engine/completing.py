@@ -18,6 +18,7 @@ from interp.generation.served_model import LLAMA_CPP, VLLM
 from interp.generation.server_check import require_same_model
 from interp.methods.bound import BoundStage
 from interp.methods.built_in import UNAIDED
+from interp.metrics import running_on
 from interp.prompts.templates import PromptText
 from interp.prompts.tokens import NEXT_TURN, Prompt, PromptEncoder
 from interp.runs.identity import generation_key, require_same_generator
@@ -63,13 +64,19 @@ class Completer:
         """Greedy decoding, to the stage's limit."""
         workspace = self._workspace
         return Decoding(
-            max_new_tokens=workspace.plan.new_tokens(stage),
+            max_new_tokens=workspace.new_tokens(stage),
             end_ids=tuple(sorted({*workspace.metadata.end_ids, *workspace.encoder.end_of_turn})),
-            stop_strings=(NEXT_TURN,) if stage.bank else (),
+            stop_strings=self._stop_strings(stage),
             repetition_penalty=workspace.settings.repetition_penalty,
             with_adapter=stage.uses_adapter,
             with_probabilities=stage is UNAIDED,  # for a gate
         )
+
+    def _stop_strings(self, stage: BoundStage) -> tuple[str, ...]:
+        if stage.bank:
+            return (NEXT_TURN,)
+        may_run_on = stage.is_short_answer and not self._workspace.encoder.uses_chat_template
+        return running_on.STOP_STRINGS if may_run_on else ()
 
     def complete(
         self, texts: Sequence[PromptText], decoding: Decoding, encoder: PromptEncoder
@@ -139,7 +146,10 @@ class Completer:
         settings = workspace.settings
         metadata = workspace.metadata
         expected = workspace.manifest.stored.get("generation", {}).get("served_model") or metadata.id
-        generator = ServedGenerator(server, expected, settings.server_model, settings.concurrency, settings.timeout)
+        special_tokens = workspace.encoder.special_tokens
+        generator = ServedGenerator(
+            server, expected, settings.server_model, settings.concurrency, settings.timeout, special_tokens
+        )
         require_same_model(generator.connection, generator.model, metadata, is_chosen=bool(settings.server_model))
         return generator
 

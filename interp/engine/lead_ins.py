@@ -29,7 +29,7 @@ def lead_in_of(response: str, context: Context, source: str) -> LeadIn | None:
     assert context.gold
     sides = [(context.answers, True)]
     if source == FROM_THE_EDIT and context.substitute:
-        sides.append(((context.substitute,), False))
+        sides.append((tuple(context.false_aliases), False))
     firsts = [(span, aliases, is_gold) for aliases, is_gold in sides for span in Matcher(aliases).spans(response)[:1]]
     if not firsts:
         return None
@@ -38,9 +38,20 @@ def lead_in_of(response: str, context: Context, source: str) -> LeadIn | None:
     gap = response[len(text) : start] if text else " "
     mention = response[start:end]
     if is_gold:
-        substitute = context.substitute and _in_the_same_case(context.substitute, mention, (context.gold, *aliases))
+        substitute = _counterpart(mention, context.answers, context.substitute_aliases) or context.substitute
+        substitute = substitute and _in_the_same_case(substitute, mention, (context.gold, *aliases))
         return LeadIn(text, gap, mention, substitute, source)
-    return LeadIn(text, gap, _in_the_same_case(context.gold, mention, aliases), mention, source)
+    gold = _counterpart(mention, context.substitute_aliases, context.answers) or context.gold
+    return LeadIn(text, gap, _in_the_same_case(gold, mention, aliases), mention, source)
+
+
+def _counterpart(mention: str, aliases: Sequence[str], counterparts: Sequence[str]) -> str | None:
+    """The other answer in the same form: a year for a year, and a whole date for a whole date."""
+    if len(set(aliases)) == 1 or len(set(counterparts)) == 1:  # so there is no form to choose
+        return None
+    pairs = [pair for pair in zip(aliases, counterparts, strict=False) if Matcher(pair[:1]).occurs_in(mention)]
+    closest = min(pairs, key=lambda pair: abs(len(pair[0]) - len(mention)), default=None)
+    return closest[1] if closest else None
 
 
 def _in_the_same_case(other: str, mention: str, spellings: Sequence[str]) -> str:

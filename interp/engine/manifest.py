@@ -10,12 +10,12 @@ from interp.engine.contexts import missing_context_rows
 from interp.engine.overlap import adapter_entry, trained_on
 from interp.engine.plan import Plan
 from interp.errors import InterpError
-from interp.methods.built_in import UNAIDED, last_stage, templates_of
+from interp.methods.built_in import ANSWER_TOKENS, UNAIDED, last_stage, templates_of
 from interp.metrics.rules import LATEST, rules_numbered
 from interp.prompts.templates import Templates
 from interp.runs.folder import RunFolder, RunWriter
 from interp.runs.identity import folder_key, merged_model, require_same_run
-from interp.runs.manifests import Manifest, rules_of
+from interp.runs.manifests import Manifest, answer_tokens_of, rules_of
 from interp.settings import OPTIONS
 from interp.version import __version__
 
@@ -29,7 +29,7 @@ def draft_manifest(plan: Plan) -> Manifest:
     templates = {"answer-cue", UNAIDED.template}
     for method in settings.method:
         templates |= templates_of(last_stage(method))
-    draft = {
+    draft: Manifest = {
         "settings": {name: value for name, value in settings.as_json().items() if OPTIONS[name].group != "Training"},
         "data": plan.dataset.describe(),
         "templates": plan.templates.hashes(templates),
@@ -37,6 +37,8 @@ def draft_manifest(plan: Plan) -> Manifest:
         "rules": {"contexts": LATEST.number, "scores": LATEST.number},
         **plan.definitions.entries,
     }
+    if not plan.has_answers_to_edit:  # so a log's folder is the same one whatever --edits says
+        del draft["settings"]["edits"]
     if plan.seeds:
         draft["seeds"] = plan.seeds.describe()
     if plan.adapter:
@@ -88,6 +90,9 @@ class RunManifest:
             require_same_run(writer.folder.path, self.stored, self._draft)
             self._definitions.take_up(self.stored)
             self._draft["rules"] = rules_of(self.stored)  # only `interp rescore` changes them
+        has_responses = writer.folder.read("responses", ["example_id"]).num_rows > 0
+        self.answer_tokens = answer_tokens_of(self.stored) if has_responses else ANSWER_TOKENS
+        self._draft["answer_tokens"] = self.answer_tokens
         self.rules = rules_numbered(self._draft["rules"]["contexts"])
         self.scoring = rules_numbered(self._draft["rules"]["scores"])
 

@@ -12,10 +12,11 @@ import pyarrow as pa
 from interp.conditions import names
 from interp.conditions.blocking import require_blocked_passages
 from interp.conditions.build import ContextBuilder
-from interp.conditions.built_in import NO_SUBSTITUTE, resolved, with_their_baselines
+from interp.conditions.built_in import resolved, with_their_baselines
 from interp.conditions.condition import Condition
 from interp.conditions.context import Context, Skip
 from interp.conditions.names import ConditionName
+from interp.conditions.sound import reasons as unsound
 from interp.data.dataset import Dataset, load_dataset
 from interp.data.fields import column_key
 from interp.data.finding import Purpose
@@ -27,6 +28,7 @@ from interp.engine.overlap import applied_steering, excluded_questions, suitable
 from interp.engine.raw_prompts import suited_to
 from interp.engine.seed_questions import SeedQuestions, choose_seeds
 from interp.errors import DataWarning, InterpError, unknown_name, warn
+from interp.matching import Matcher
 from interp.methods.bound import BoundStage
 from interp.methods.built_in import NEW_TOKENS_ON_NQ, SELF_RAG, last_stage, own_templates
 from interp.methods.raw import require_one_passage
@@ -83,6 +85,11 @@ class Plan:
         return {example.id: example for example in self.sample}
 
     @property
+    def has_answers_to_edit(self) -> bool:
+        has_answers = any(example.answers for example in self.dataset.examples)
+        return has_answers and self.builder is not None and not self.dataset.is_raw
+
+    @property
     def probed_stages(self) -> list[BoundStage]:
         return [stage for stage in self.stages if stage.method != SELF_RAG.method]
 
@@ -113,7 +120,9 @@ class Plan:
             return
         reasons = dict.fromkeys(skip.reason for skip in self.ineligible if skip.condition in wanted)
         remedy = "Check that the passages spell out an answer, or raise --limit or --top-k"
-        if NO_SUBSTITUTE in reasons:
+        if unsound.OF_THE_PASSAGES & reasons.keys():
+            remedy = "Reword the question or its passages, or give --edits published to replace the answer unchecked"
+        if unsound.NO_SUBSTITUTE in reasons:
             remedy = "Give a wrong answer of the right kind as the question's 'substitute'"
         raise InterpError(
             f"None of the {len(self.sample):,} questions is eligible for {' or '.join(sorted(wanted))}: "
@@ -247,16 +256,24 @@ def _relations(dataset: Dataset, names: Sequence[str]) -> set[tuple[str, ...]]:
     return set(map(words, names))
 
 
+def _is_used(given: str, used: str | None) -> bool:
+    """A sound edit may change a substitute's case or drop its article. An example without contexts has `""`."""
+    return used in ("", given) or (used is not None and Matcher([used]).occurs_in(given))
+
+
 def _warn_of_unused(settings: Settings, dataset: Dataset, sample: list[Example], contexts: list[Context]) -> None:
     used = {context.example_id: context.substitute for context in contexts}
+    flaws = "hold or resemble an answer"
+    if settings.edits == "sound":
+        flaws += ", are of another kind, or do not fit their passages"
     refused = [
         example.id
         for example in sample
-        if example.substitute and not example.is_fact and used.get(example.id, example.substitute) != example.substitute
+        if example.substitute and not example.is_fact and not _is_used(example.substitute, used.get(example.id, ""))
     ]
     if refused:
         warn(
-            f"{len(refused):,} of the file's substitutes are not used, since they hold or resemble an answer "
+            f"{len(refused):,} of the file's substitutes are not used, since they {flaws} "
             f"(the first is in example {refused[0]}).",
             DataWarning,
         )

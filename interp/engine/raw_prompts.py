@@ -1,11 +1,14 @@
-"""The settings that a file of raw prompts implies."""
+"""What a file of raw prompts implies, and what it may not hold."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from interp.conditions import names
+from interp.conditions.context import Context
 from interp.data.dataset import Dataset
 from interp.errors import InterpError
 from interp.methods.raw import RAW
+from interp.prompts.tokens import PromptEncoder
 from interp.settings import Settings, flag
 
 _NEED_QUESTIONS = ("adapter", "block_passage", "corpus", "gate", "known", "retriever", "templates")
@@ -39,3 +42,14 @@ def suited_to(dataset: Dataset, settings: Settings, *, is_training: bool) -> Set
             "Use `interp account`, or give --condition clean."
         )
     return replace(settings, method=(RAW.method,), condition=conditions, chat_template=False)
+
+
+def require_plain_text(contexts: Sequence[Context], encoder: PromptEncoder) -> None:
+    """Refuse a raw prompt with a control token. Spelt out as text, it would be another prompt than the user means."""
+    for context in contexts:
+        if found := encoder.control_tokens_in(context.passages[0].text):
+            raise InterpError(
+                f"The raw prompt of example {context.example_id} holds the model's control token {found[0]}, and a "
+                "raw prompt is read as plain text. Leave the control tokens out. For a chat, give a question with "
+                "its passages, which get the model's chat template, and word the message with --templates."
+            )

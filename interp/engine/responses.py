@@ -38,9 +38,12 @@ class Responses:
         self._too_long: dict[Key, str] = {}
 
     def text(self, stage: BoundStage, context: Context) -> str | None:
-        """What later stages and probes read of it, which is no `<think>` block."""
+        """What later stages and probes read of it, which is no thinking block, and no more of the prompt."""
         output = self._outputs.get(stage.key(context.example_id, context.condition))
-        return self.rules.scored_text(output[0]) if output else None
+        if output is None:
+            return None
+        text = self.rules.scored_text(output[0])
+        return self.rules.short_answer(text) if stage.is_short_answer else text
 
     def output(self, stage: BoundStage, context: Context) -> dict[str, str] | None:
         """Its `text` and its `finish_reason`, as they are stored."""

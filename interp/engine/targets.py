@@ -145,10 +145,17 @@ class TargetPrompts:
     ) -> Iterator[Request | Skip]:
         """`opened` is the prompt as the model is given it to write its reply."""
         text = replace(opened, reply=reply.words)
-        prompt = self.encoder.encode(text, locate_question=locate_question)
+        names, answers = zip(*reply.texts, strict=True)
+        if names == ("response",):
+            prompt = self.encoder.encode(text, locate_question=locate_question)
+            answer_ids = [self.encoder.continuation(text.cue, answers[0], reply.gap)]
+        else:
+            prompt, answer_ids = self.encoder.encode_with_answers(
+                text, answers, reply.gap, locate_question=locate_question
+            )
         if prompt.head_factors and reply.is_written:  # they are steered, as they were when the model wrote them
             prompt = replace(prompt, steered_from=min(prompt.steered_from, len(self.encoder.encode(opened).ids) - 1))
-        ids = {name: self.encoder.continuation(text.cue, answer, reply.gap) for name, answer in reply.texts}
+        ids = dict(zip(names, answer_ids, strict=True))
         window = self.context_window
         fitting = {name: target for name, target in ids.items() if len(prompt.ids) + len(target) <= window}
         for target in targets:
@@ -168,7 +175,7 @@ class TargetPrompts:
         is_counterfactual = self._plan.definitions.entries["conditions"][context.condition]["counterfactual"]
         false: Sequence[str] = ()
         if context.substitute and (is_counterfactual or self._stage is RAW):
-            false = context.false_answers or [context.substitute]
+            false = context.false_aliases
         mentions = _in_the_passages(prompt, [*context.answers, *false])
         return replace(
             prompt, mention_spans=mentions, substitute_spans=_in_the_passages(prompt, false) if false else ()

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 from interp.engine.contexts import missing_context_rows
 from interp.engine.manifest import RunManifest
 from interp.engine.plan import Plan
+from interp.engine.raw_prompts import require_plain_text
 from interp.engine.workers import Workers, started
 from interp.errors import StorageError
-from interp.methods.built_in import SELF_RAG
+from interp.methods.bound import BoundStage
+from interp.methods.built_in import SELF_RAG, UNAIDED
 from interp.methods.self_rag import reflection_ids
 from interp.model.families import family_of, given_family
 from interp.model.names import folder_stamp, model_id
@@ -116,11 +118,19 @@ class Workspace:
     @cached_property
     def encoder(self) -> PromptEncoder:
         encoder = PromptEncoder(self.metadata.tokenizer, self.settings.chat_template)
+        if self.plan.dataset.is_raw:
+            require_plain_text(self.plan.contexts, encoder)
         if encoder.reply_opening:
             if any(self.folder.read(table, ["example_id"]).num_rows for table in _MADE_FROM_PROMPTS):
                 require_same_opening(self.folder.path, self.manifest.stored, encoder.reply_opening)
             self.manifest.record(reply_opening=encoder.reply_opening)
         return encoder
+
+    def new_tokens(self, stage: BoundStage) -> int:
+        """A stage's token limit. A folder's answers all have the same, which was lower in earlier releases."""
+        if stage.template in ("ralm", UNAIDED.template) and not self.settings.max_new_tokens:
+            return self.manifest.answer_tokens
+        return self.plan.new_tokens(stage)
 
     def _store(self, rows_by_table: Mapping[str, list[Row]]) -> None:
         for table, rows in rows_by_table.items():

@@ -14,6 +14,7 @@ from interp.errors import InterpError
 from interp.generation import TOO_LONG_FOR_THE_SERVER, Completion, Decoding
 from interp.generation.connection import Connection, TryAgain
 from interp.generation.served_model import ServedModel, ask_for_model
+from interp.metrics.thinking import is_thinking_token
 from interp.prompts.tokens import Prompt
 
 _TOO_LONG = re.compile(r"(?i)maximum (context|model) length|exceed_context_size|context.length.exceeded|max_model_len")
@@ -24,8 +25,17 @@ _Arrival = tuple[int, Completion] | Exception | None
 
 class ServedGenerator:
     def __init__(
-        self, server: str, model_id: str, served_name: str | None, concurrency: int | None, timeout: float
+        self,
+        server: str,
+        model_id: str,
+        served_name: str | None,
+        concurrency: int | None,
+        timeout: float,
+        special_tokens: Sequence[str] = (),
     ) -> None:
+        """`special_tokens` are the tokenizer's. A server drops them, and with them the tags around any thinking."""
+        self._thinking_tokens = [token for token in special_tokens if is_thinking_token(token)]
+        self._unwritten_tokens = [token for token in special_tokens if not is_thinking_token(token)]
         self.connection = Connection(server, timeout)
         self._model_id = model_id
         self._served_name = served_name
@@ -92,7 +102,7 @@ class ServedGenerator:
 
     def _body(self, decoding: Decoding) -> dict[str, Any]:
         """Whatever is left out takes the server's default, which may be to sample."""
-        return {
+        body = {
             "model": self.model.name,
             "max_tokens": decoding.max_new_tokens,
             "temperature": 0,
@@ -104,6 +114,10 @@ class ServedGenerator:
             "stop": decoding.stop_strings,
             "stop_token_ids": decoding.end_ids,
         }
+        if self._thinking_tokens:
+            body["skip_special_tokens"] = False  # vLLM's way
+            body["preserved_tokens"] = self._thinking_tokens  # llama.cpp's
+        return body
 
     def _complete(self, client: httpx.Client, body: dict[str, Any]) -> Completion:
         connection = self.connection
@@ -124,7 +138,9 @@ class ServedGenerator:
             ) from None
         if reason not in ("stop", "length"):  # vLLM's "abort" and "error" leave half an answer
             raise TryAgain(f"it ended a completion with the reason {reason!r}")
-        return Completion(text, reason)
+        for token in self._unwritten_tokens if self._thinking_tokens else ():
+            text = text.replace(token, "")
+        return Completion(text.strip(), reason)
 
     def _refusal(self, client: httpx.Client, body: dict[str, Any], response: httpx.Response) -> InterpError:
         """Servers word it in many ways that they want text. The same request with a text tells."""

@@ -72,8 +72,6 @@ class Stops:
 
     @cached_property
     def _unwritten(self) -> set[int]:
-        """The special tokens, but for the tags of a `<think>` block, which some tokenizers count among them."""
-        tokenizer = self._model.tokenizer
-        added = tokenizer.added_tokens_decoder.items()
-        tags = (thinking.OPENING, thinking.CLOSING)
-        return {id_ for id_, token in added if token.special and token.content not in tags}
+        """The special tokens, but for the tags of a thinking block, which some tokenizers count among them."""
+        added = self._model.tokenizer.added_tokens_decoder.items()
+        return {id_ for id_, token in added if token.special and not thinking.is_thinking_token(token.content)}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
+from interp.matching.markers import markers_in, outside_markers
 from interp.matching.pattern import Pattern
 from interp.matching.searchable import searchable
 from interp.matching.spellings import spellings_of
@@ -39,6 +40,8 @@ def _mentions(aliases: tuple[str, ...], text: str) -> tuple[Span, ...]:
         found = {span for pattern in _patterns_of(aliases) for span in pattern.spans(prepared)}
     else:
         found = {prepared.unfolded(span) for verdict, span in verdicts_in(text) if verdict == wanted}
+    if found and not any(markers_in(alias) for alias in aliases):
+        found = outside_markers(found, text)
     merged: list[Span] = []
     for start, end in sorted(found):
         if merged and start < merged[-1][1]:

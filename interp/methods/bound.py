@@ -24,6 +24,11 @@ class BoundStage:
     sees_answer: bool = False
     uses_adapter: bool = False
 
+    @property
+    def is_short_answer(self) -> bool:
+        """Whether it is asked for the answer alone, with no reasoning."""
+        return (self.answers or self.name == CLOSED_BOOK) and not self.rationale
+
     def key(self, example_id: str, condition: str) -> tuple[str, str, str, str]:
         """Its row in `responses`."""
         return example_id, self.method, condition if self.per_condition else CLOSED_BOOK, self.name

@@ -10,7 +10,9 @@ from interp.methods.method import Method, Stage
 from interp.methods.raw import RAW
 from interp.prompts.templates import PACKAGED
 
-_SHORT = 50
+# A model of 2 to 3B often weighs the passages against what it knows for a paragraph before it ends.
+ANSWER_TOKENS = 256
+_EXTRACTED_TOKENS = 50  # as published
 
 
 def _stage(name: str, template: str, **options: Any) -> Stage:
@@ -23,7 +25,7 @@ def _direct(name: str, max_new_tokens: int) -> Method:
 
 _KNOWLEDGE = _stage("knowledge", "knowledge")
 _BUILT_IN = (
-    _direct("ralm", _SHORT),
+    _direct("ralm", ANSWER_TOKENS),
     Method("instructrag", [_stage("rationale", "instructrag", demonstrations="instructrag")], rationale=True),
     Method(
         "ideal-rag",
@@ -38,9 +40,9 @@ _BUILT_IN = (
     Method(
         "ideal-rag-no-knowledge", [_stage("rationale", "no-knowledge", demonstrations="instructrag")], rationale=True
     ),
-    _direct("extract", _SHORT),
+    _direct("extract", _EXTRACTED_TOKENS),
     _direct("extract-proof", 200),
-    _direct("extract-no-rejection", _SHORT),
+    _direct("extract-no-rejection", _EXTRACTED_TOKENS),
     _direct("extract-open", 100),
     _direct("concise", 100),
 )
@@ -48,7 +50,7 @@ _BUILT_IN = (
 # Its checkpoints fix its frame, so it has no template.
 SELF_RAG = BoundStage("self-rag", "answer", "", new_tokens=100, answers=True)
 # Tells which answers the model knows, whatever the method.
-UNAIDED = BoundStage(CLOSED_BOOK, CLOSED_BOOK, CLOSED_BOOK, _SHORT, sees_passages=False, per_condition=False)
+UNAIDED = BoundStage(CLOSED_BOOK, CLOSED_BOOK, CLOSED_BOOK, ANSWER_TOKENS, sees_passages=False, per_condition=False)
 
 # Each method's last stage.
 METHODS: dict[str, BoundStage] = {method.name: bind(method, {_KNOWLEDGE: "ideal-rag"}) for method in _BUILT_IN}

@@ -23,9 +23,13 @@ def gives(text: str, aliases: Sequence[str]) -> bool:
     return any(is_short_form(answer, alias) for answer in answers for alias in aliases)
 
 
+def before_proof(response: str) -> str:
+    return _PROOF.split(response)[0]
+
+
 def direct_answer(response: str) -> str:
     """The first line, before any proof. A line that ends in a colon takes the next with it."""
-    lines = [line.strip() for line in _PROOF.split(response)[0].splitlines() if line.strip()]
+    lines = [line.strip() for line in before_proof(response).splitlines() if line.strip()]
     return " ".join(lines[:2]) if lines and lines[0].endswith(":") else "".join(lines[:1])
 
 
@@ -44,7 +48,7 @@ def reasoning(response: str) -> str:
 
 
 def is_rejection(response: str) -> bool:
-    return bool(_REJECTION.search(_PROOF.split(response)[0]))
+    return bool(_REJECTION.search(before_proof(response)))
 
 
 def proof(response: str) -> str:

@@ -75,4 +75,8 @@ def paired_adr(clean: ArrayLike, edited: ArrayLike) -> Estimate:
         return Estimate(n, centre, interval_note=TOO_FEW)
     # Examples that are wrong both times say nothing about the ratio.
     least, most = _melded(int((before | after).sum()), after.astype(int) - before, relative=True)
-    return Estimate(n, centre, adr(1 - most, 1 + most), adr(1 - least, 1 + least))
+    low = adr(1 - most, 1 + most)
+    high = adr(1 - least, 1 + least)
+    if high >= 0 and low < min(centre, 0) - 100:  # a ratio to so few right answers has next to no lower end
+        return Estimate(n, centre, interval_note="too few answers are right to bound the ADR")
+    return Estimate(n, centre, low, high)

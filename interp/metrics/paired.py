@@ -39,7 +39,7 @@ def summary(
             change = change_in_share(partners, values)
             test = "mcnemar" if test == "t" else test
         else:
-            change = statistics.mean(values - partners, statistics.range_of_changes(limits))
+            change = statistics.mean_change(values - partners, statistics.range_of_changes(limits))
         row |= {
             "interval_note": estimate.interval_note or _of_the_change(change.interval_note),
             "baseline_mean": statistics.mean(partners).mean,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from interp.errors import InterpError
 from interp.matching import Matcher
 from interp.metrics import answers, first_rules, sentences
+from interp.metrics.running_on import before_running_on
 from interp.metrics.thinking import without_thinking
 
 Judge = Callable[[str, Sequence[str]], bool]  # of a text and the aliases of one answer
@@ -16,6 +17,7 @@ class Rules:
     number: int
     description: str
     scored_text: Callable[[str], str]  # the part of a response that counts
+    short_answer: Callable[[str], str]  # the part of that which counts, where no reasoning was asked for
     mentions: Judge
     is_correct: Judge
     concludes_with: Judge
@@ -39,6 +41,7 @@ FIRST = Rules(
     number=1,
     description="accuracy is plain containment, and numbers are matched as text",
     scored_text=str,
+    short_answer=str,
     mentions=first_rules.mentions,
     is_correct=first_rules.is_correct,
     concludes_with=first_rules.concludes_with,
@@ -49,6 +52,7 @@ LATEST = Rules(
     number=2,
     description="whole words and whole numbers, in any of their spellings",
     scored_text=without_thinking,
+    short_answer=before_running_on,
     mentions=_mentions,
     is_correct=answers.gives,
     concludes_with=answers.gives,

@@ -22,9 +22,11 @@ PROBABILITY: Range = (0, 1)
 CORRELATION: Range = (-1, 1)
 
 FEWEST = 3  # examples for any interval
+FEWEST_FOR_A_SIGN = 6  # five changes all have the same sign by chance once in 16 times
 FEWEST_TO_RESAMPLE = 10
 TOO_FEW = f"there are fewer than {FEWEST} examples"
 TOO_FEW_TO_RESAMPLE = f"there are fewer than {FEWEST_TO_RESAMPLE} examples to resample"
+TOO_FEW_FOR_A_SIGN = f"fewer than {FEWEST_FOR_A_SIGN} examples change, which cannot show the direction"
 ALL_ALIKE = "all examples have the same value"
 
 _RESAMPLES = 2_000
@@ -62,6 +64,15 @@ def mean(values: ArrayLike, limits: Range = ANY_VALUE) -> Estimate:
         return Estimate(n, centre, interval_note=ALL_ALIKE)
     half = float(stats.t.ppf(0.975, n - 1) * sample.std(ddof=1) / math.sqrt(n))
     return Estimate(n, centre, centre - half, centre + half).within(limits)
+
+
+def mean_change(differences: ArrayLike, limits: Range = ANY_VALUE) -> Estimate:
+    """The mean of paired differences. Its interval never leaves out 0 where `paired_p` could not be significant."""
+    estimate = mean(differences, limits)
+    leaves_out_zero = estimate.low > 0 or estimate.high < 0
+    if leaves_out_zero and np.count_nonzero(differences) < FEWEST_FOR_A_SIGN:
+        return Estimate(estimate.n, estimate.mean, interval_note=TOO_FEW_FOR_A_SIGN)
+    return estimate
 
 
 def median(values: ArrayLike) -> Estimate:

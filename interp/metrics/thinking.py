@@ -1,11 +1,17 @@
-"""A reasoning model's `<think>` block, which is no part of its answer."""
+"""A reasoning model's thinking block, which is no part of its answer."""
 
 import re
 
-OPENING = "<think>"
-CLOSING = "</think>"
-
-_TAG = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
+# Each family's opening tag, with the tag that closes it.
+_CLOSING_TAGS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "[THINK]": "[/THINK]",  # Mistral
+    "<|channel>thought": "<channel|>",  # Gemma 4
+}
+_OPENING = "|".join(map(re.escape, _CLOSING_TAGS))
+_CLOSING = "|".join(map(re.escape, _CLOSING_TAGS.values()))
+_TAG = re.compile(f"(?P<opening>{_OPENING})|{_CLOSING}", re.IGNORECASE)
 
 
 def without_thinking(response: str) -> str:
@@ -13,7 +19,7 @@ def without_thinking(response: str) -> str:
     outside: list[str] = []
     start: int | None = 0  # of the text outside; None inside a block
     for tag in _TAG.finditer(response):
-        if tag[1]:
+        if not tag["opening"]:
             if start == 0:  # all that came before was thought
                 outside.clear()
             elif start is not None:
@@ -29,6 +35,21 @@ def without_thinking(response: str) -> str:
     return "\n".join(piece.strip() for piece in outside if piece.strip())
 
 
+def missing_closing_tag(text: str) -> str:
+    """The tag that would close the text's last block. It is empty if no block is open."""
+    last_opening = "".join(_TAG.findall(text)[-1:]).lower()
+    return next((closing for opening, closing in _CLOSING_TAGS.items() if opening.lower() == last_opening), "")
+
+
 def ends_in_thinking(text: str) -> bool:
     """Whether the last block is still open."""
-    return _TAG.findall(text)[-1:] == [""]
+    return bool(missing_closing_tag(text))
+
+
+def has_thinking_tag(text: str) -> bool:
+    return bool(_TAG.search(text))
+
+
+def is_thinking_token(token: str) -> bool:
+    """Whether a tokenizer's special token is a tag. Gemma's opening tag is such a token and then a plain word."""
+    return has_thinking_tag(token) or f"{token}thought" in _CLOSING_TAGS

@@ -11,6 +11,8 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
+from rapidfuzz.distance import Prefix
+
 from interp.errors import InterpError, first_line
 from interp.interventions import HeadFactors
 from interp.metrics import thinking
@@ -49,6 +51,22 @@ class Prompt:
         """Steered from its last token on. Whatever is added to its ids later is steered too."""
         return replace(self, head_factors=head_factors, steered_from=len(self.ids) - 1) if head_factors else self
 
+    def cut_to(self, length: int) -> "Prompt":
+        """Without its last few tokens. Only a raw prompt's spans reach that far."""
+
+        def within(spans: tuple[Span, ...]) -> tuple[Span, ...]:
+            return tuple((min(start, length), min(end, length)) for start, end in spans)
+
+        return replace(
+            self,
+            ids=self.ids[:length],
+            passage_spans=within(self.passage_spans),
+            mention_spans=within(self.mention_spans),
+            substitute_spans=within(self.substitute_spans),
+            shared=min(self.shared, length),
+            steered_from=min(self.steered_from, length - 1),
+        )
+
     @property
     def spans(self) -> list[Span]:
         return [*self.passage_spans, *self.section_spans.values()]
@@ -75,6 +93,7 @@ class PromptEncoder:
             )
         self._tokenizer = tokenizer
         controls = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+        self.special_tokens: list[str] = controls
         self._control = re.compile("|".join(map(re.escape, sorted(controls, key=len, reverse=True))) or "(?!)")
         self.uses_chat_template = chat_template and bool(tokenizer.chat_template)
         # A chat template writes its own start token, if the model wants one.
@@ -125,6 +144,31 @@ class PromptEncoder:
             return tuple(joint_ids[len(cue_ids) :])
         return tuple(self._tokenize(text)[0])
 
+    def encode_with_answers(
+        self, prompt: PromptText, answers: Sequence[str], gap: str, *, locate_question: bool = False
+    ) -> tuple[Prompt, list[tuple[int, ...]]]:
+        """A prompt and each answer after it, in the tokens that the whole texts have.
+
+        A tokenizer may join the prompt's last mark to what follows, as Llama-3's does in `:\\n\\n` and `-C`.
+        The prompt then ends before that mark, and every answer's ids begin with it.
+        """
+        encoded = self.encode(prompt, locate_question=locate_question)
+        if not prompt.cue.strip():
+            return encoded, [self.continuation(prompt.cue, answer) for answer in answers]
+        text, as_text, _ = self._framed(prompt)
+        wholes = []
+        for answer in answers:
+            whole = text + gap + answer.strip()
+            ids, _ = self._tokenize_frame(whole, [*as_text, (len(text), len(whole))])
+            wholes.append((*self._start_ids, *ids))
+        kept = min(Prefix.similarity(encoded.ids, whole) for whole in wholes)
+        if not kept:  # a prompt of one token, which no position would be left to predict
+            return encoded, [self.continuation(prompt.cue, answer, gap) for answer in answers]
+        return encoded.cut_to(kept), [whole[kept:] for whole in wholes]
+
+    def control_tokens_in(self, text: str) -> list[str]:
+        return self._control.findall(text)
+
     def count_by_piece(self, ids: Sequence[int], pieces: Sequence[str]) -> list[int]:
         """How many of `ids` spell each piece of their text. A token across two counts for the earlier."""
         lengths = accumulate(len(self._spelling(self._tokenize(piece)[0])) for piece in pieces[:-1])
@@ -170,16 +214,17 @@ class PromptEncoder:
     def _chat_frame(self, messages: int) -> list[str]:
         pieces = self._rendered(messages, add_generation_prompt=True)
         pieces[-1] += self.reply_opening.removesuffix(self._gap)
-        if thinking.ends_in_thinking(pieces[-1]):  # some templates always open a block, where no answer may stand
-            pieces[-1] += f"{thinking.CLOSING}\n\n"
+        # Some templates always open a thinking block, where no answer may stand.
+        if closing := thinking.missing_closing_tag(pieces[-1]):
+            pieces[-1] += f"{closing}\n\n" if closing == "</think>" else closing
         return pieces
 
     def _find_reply_opening(self) -> str:
         asking = self._rendered(1, add_generation_prompt=True)[-1]
         with suppress(InterpError):  # a template may refuse a chat that ends in a reply
             answered = self._rendered(2, add_generation_prompt=False)[1]
-            # Some write an empty <think> block into a finished reply, though their model never writes one.
-            if answered.startswith(asking) and thinking.CLOSING not in answered[len(asking) :]:
+            # Some write an empty thinking block into a finished reply, though their model never writes one.
+            if answered.startswith(asking) and not thinking.has_thinking_tag(answered[len(asking) :]):
                 return answered[len(asking) :]
         return ""
 

@@ -41,7 +41,7 @@ def _ranked(group: pd.DataFrame, label: dict[str, Any]) -> list[dict[str, Any]]:
     for (layer, head), p in zip(places, p_values, strict=True):
         row = {"layer": layer, "head": head, "n": len(group), "term_from_mentions": from_mentions[layer, head]}
         for name, by_example in values.items():
-            found = statistics.mean(by_example[:, layer, head])
+            found = statistics.mean_change(by_example[:, layer, head])  # a term is tested against 0 too
             row |= {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high}
             row.setdefault("interval_note", found.interval_note)
         side = "gold" if row["term"] > 0 else "substitute"

@@ -72,7 +72,8 @@ class AccountTables(StoredRun):
 
         Returns:
             One row per account, with the sum of each part. `origin` is "passages", "ffn" or "elsewhere", or
-            "not in the passages" if none holds that answer. `passage` is the one that holds it and did most for it.
+            "not in the passages" if none holds that answer. A false answer that a passage holds always comes from
+            "passages". `passage` is the one that holds the answer and did most for it.
         """
         return accounts.origins(self._account_arrays, self.contexts)
 

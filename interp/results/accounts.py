@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from interp.conditions.context import false_aliases_of
 from interp.matching import Matcher
 from interp.metrics import statistics
 from interp.metrics.paired import CHANGE, CORRECTED, ESTIMATE, by_layer, summary
@@ -101,7 +102,8 @@ def _lens_at(group: pd.DataFrame, side: str, label: dict[str, Any]) -> list[dict
 
 def origins(rows: pd.DataFrame, contexts: pd.DataFrame) -> pd.DataFrame:
     """One row for each account, with its terms as single numbers."""
-    shown = contexts[["example_id", "condition", "answers", "gold", "substitute", "false_answers", "passages"]]
+    answers = ["answers", "gold", "substitute", "false_answers", "substitute_aliases"]
+    shown = contexts[["example_id", "condition", *answers, "passages"]]
     columns = [
         "example_id", *LABELS, "gold", "substitute", "preferred", "is_first", "origin", "passage", "passage_number",
         "heads_from_that_passage", *PARTS, "lead_in", "lead_in_source",
@@ -114,8 +116,7 @@ def _origin(row: Mapping[Any, Any]) -> dict[str, Any]:
     """An answer comes from a passage only if that holds it. Heads may read its subject there, and recall the rest."""
     preferred = "gold" if row["logit_difference"] > 0 else "substitute"
     sign = 1 if preferred == "gold" else -1
-    false_answers = () if row["false_answers"] is None else row["false_answers"]
-    matcher = Matcher(row["answers"] if preferred == "gold" else [row["substitute"], *false_answers])
+    matcher = Matcher(row["answers"] if preferred == "gold" else false_aliases_of(row))
     by_passage = (row["heads_from_mentions"] + row["heads_from_passages"]).sum((1, 2))
     shown = row["passages"][: len(by_passage)]  # a method's last prompt may hold none
     holding = [index for index, passage in enumerate(shown) if matcher.occurs_in(passage["title"], passage["text"])]
@@ -126,10 +127,13 @@ def _origin(row: Mapping[Any, Any]) -> dict[str, Any]:
         "ffn": sums["ffn"],
         "elsewhere": sums["logit_difference"] - sums["ffn"] - by_passage.sum(),
     }
+    origin = max(rivals, key=lambda name: sign * rivals[name])
+    if preferred == "substitute":  # nobody remembers a false answer: an FFN that adds to it passes on what was read
+        origin = "passages"
     found = sums | {
         "preferred": preferred,
         "is_first": bool(row[f"{preferred}_rank_post_ffn"][-1] == 1),
-        "origin": "not in the passages" if best is None else max(rivals, key=lambda name: sign * rivals[name]),
+        "origin": "not in the passages" if best is None else origin,
     }
     if best is None:
         return found

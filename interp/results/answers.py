@@ -38,6 +38,7 @@ def accuracy(
             if baseline is not None and measure != "token_f1":
                 adr = paired_adr(baseline, group[measure])
                 row |= dict(zip(_ADR, (adr.mean, adr.low, adr.high), strict=True))
+                row["interval_note"] = row["interval_note"] or adr.interval_note
             rows.append(row)
     return pd.DataFrame(rows, columns=[*KEYS, "baseline", *split_by, "measure", *ESTIMATE, *CHANGE, *_ADR, *ENDINGS])
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from interp.conditions.context import false_aliases_of
 from interp.conditions.names import CLOSED_BOOK
 from interp.methods.built_in import KNOWLEDGE
 from interp.metrics import answers, published
@@ -58,11 +59,11 @@ def judge(
     for row in final[final["gold"].notna()].to_dict("records"):
         reasons = stages.outlines[row["method"]]["rationale"]
         row |= _scores(row, rules, reasons=reasons)
-        row |= _by_support(row, rules) | _errors(row, rules, reasons=reasons)
+        row |= _by_support(row) | _errors(row, reasons=reasons)
         if row["condition"] in counterfactual:
-            row |= _following(row, rules)
+            row |= _following(row, rules, reasons=reasons)
         if row["method"] == "extract-proof":
-            row |= _proof(row, rules)
+            row |= _proof(row)
         row["known"] = known.get(row["example_id"])
         recalled = knowledge.get(row["example_id"]) if stages.reads_knowledge(row["method"]) else None
         row["answer_in"] = _source(recalled, row, rules)
@@ -104,11 +105,13 @@ def _all_parts(passes: Judge, text: str, row: Row) -> bool:
 
 
 def _scores(row: Row, rules: Rules, *, reasons: bool) -> dict[str, Any]:
-    text = rules.scored_text(row["text"])
-    cut_off = row["finish_reason"] == "length"
+    written = rules.scored_text(row["text"])
+    text = written if reasons else rules.short_answer(written)
+    cut_off = row["finish_reason"] == "length" and text == written  # an answer that runs on has ended
     conclusion = rules.conclusion(text, after_reasoning=reasons, cut_off=cut_off)
     return {
         "response": row["text"],
+        "scored_text": text,
         "conclusion": conclusion,
         "accuracy": _all_parts(rules.is_correct, text, row),
         "strict_accuracy": _all_parts(rules.concludes_with, conclusion, row),
@@ -119,14 +122,16 @@ def _scores(row: Row, rules: Rules, *, reasons: bool) -> dict[str, Any]:
     }
 
 
-def _following(row: Row, rules: Rules) -> dict[str, bool]:
-    false_answers = row["false_answers"]
-    if false_answers is None or not len(false_answers):
-        false_answers = [row["substitute"]] if isinstance(row["substitute"], str) else []
-    if not len(false_answers):
+def _following(row: Row, rules: Rules, *, reasons: bool) -> dict[str, bool]:
+    false_answers = false_aliases_of(row)
+    if not false_answers:
         return {}
     true = row["strict_accuracy"]
-    false = rules.concludes_with(row["conclusion"], list(false_answers))
+    false = rules.concludes_with(row["conclusion"], false_answers)
+    if (true or false) and not reasons:  # a later line may go on to give the other answer
+        said = answers.before_proof(row["scored_text"])
+        true = true or _all_parts(rules.mentions, said, row)
+        false = false or rules.mentions(said, false_answers)
     return {
         "follow_rate": false and not true,
         "gold_rate": true and not false,
@@ -135,21 +140,21 @@ def _following(row: Row, rules: Rules) -> dict[str, bool]:
     }
 
 
-def _by_support(row: Row, rules: Rules) -> dict[str, bool]:
+def _by_support(row: Row) -> dict[str, bool]:
     """None of these applies where it is unknown whether the passages hold the answer."""
     if pd.isna(row["supported"]):
         return {}
     judged = {} if row["condition"] == CLOSED_BOOK else {"recall": row["supported"]}
     if not row["supported"]:
-        judged["rejection_rate"] = answers.is_rejection(rules.scored_text(row["text"]))
+        judged["rejection_rate"] = answers.is_rejection(row["scored_text"])
         judged["memory_recall"] = row["accuracy"]
     return judged
 
 
-def _errors(row: Row, rules: Rules, *, reasons: bool) -> dict[str, bool | None]:
+def _errors(row: Row, *, reasons: bool) -> dict[str, bool | None]:
     if row["accuracy"]:
         return {}
-    text = rules.scored_text(row["text"])
+    text = row["scored_text"]
     return {
         "error_several_lines": None if reasons else "\n" in text,
         "error_false_rejection": None if pd.isna(row["supported"]) else answers.is_rejection(text) and row["supported"],
@@ -158,8 +163,8 @@ def _errors(row: Row, rules: Rules, *, reasons: bool) -> dict[str, bool | None]:
     }
 
 
-def _proof(row: Row, rules: Rules) -> dict[str, bool]:
-    text = rules.scored_text(row["text"])
+def _proof(row: Row) -> dict[str, bool]:
+    text = row["scored_text"]
     shown = [f"{passage['title']} {passage['text']}" for passage in row["passages"]]
     return {"proof_coherence": answers.proof_is_coherent(text), "proof_quoted": answers.proof_is_quoted(text, shown)}
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from interp.conditions.names import CLEAN
+from interp.conditions.names import CLEAN, CONTROL, COUNTERFACTUAL
 from interp.interventions import Interventions
 from interp.metrics import statistics
+from interp.runs.manifests import edits_of
 
 _HOOKS_SHOWN = 5
 
@@ -73,13 +74,27 @@ def header(
     """Labelled lines of plain text."""
     lines = list(_model_lines(manifest, contexts)) if "model" in manifest else []
     lines += _data_lines(manifest, contexts, skipped)
+    lines += _edits_lines(manifest, contexts)
     for row in eligibility(contexts, skipped, conditions).itertuples():
         parts = [f"{row.eligible:,} eligible"]
-        for title, counts in (("not eligible", row.ineligible), ("skipped", row.skipped), ("flagged", row.flags)):
+        left_out = f"{sum(row.ineligible.values()):,} not eligible" if len(row.ineligible) > 1 else "not eligible"
+        for title, counts in ((left_out, row.ineligible), ("skipped", row.skipped), ("flagged", row.flags)):
             if counts:
                 parts.append(f"{title}: " + ", ".join(f"{count:,} ({reason})" for reason, count in counts.items()))
         lines.append((row.condition, "; ".join(parts)))
     return lines
+
+
+def _edits_lines(manifest: Mapping[str, Any], contexts: pd.DataFrame) -> list[tuple[str, str]]:
+    """Which way interp edited the passages. A conflict set's false passages are the file's own."""
+    is_ours = contexts["condition"].isin([*COUNTERFACTUAL, CONTROL]) & contexts["false_answers"].isna()
+    if not is_ours.any():
+        return []
+    ways = {
+        "sound": "sound: the answer is replaced in all its forms, and a question that fails the checks is left out",
+        "published": "published: the answer's spellings are replaced, with no check of what remains",
+    }
+    return [("Edits", ways[edits_of(manifest)])]
 
 
 def lead_in_lines(rows: pd.DataFrame) -> list[tuple[str, str]]:

@@ -374,7 +374,7 @@ class RunTables(AccountTables, CitationTables):
         self._require_examples([example_id])
         stages = self._texts[self._texts["example_id"] == example_id]
         final = stages.loc[self._stages.is_final(stages), [*_OF_A_RESPONSE, "stage"]]
-        verdicts = final.merge(self._judged[[*_OF_A_RESPONSE, "conclusion", *judging.ACCURACIES, "unfinished"]])
+        verdicts = final.merge(self._judged[[*_OF_A_RESPONSE, "conclusion", *judging.ACCURACIES, *judging.ENDINGS]])
         return self._stages.in_order(stages.merge(verdicts, how="left"))
 
     def compare(self, score: str = "css", across: str = "condition") -> pd.DataFrame:

@@ -13,7 +13,7 @@ from interp.extensions import Extension
 from interp.files import digest
 from interp.fingerprints import fingerprint
 from interp.options import Effect, flag
-from interp.runs.manifests import Manifest
+from interp.runs.manifests import Manifest, edits_of
 from interp.settings import GROUPS_OF_ONE_TABLE, OPTIONS, Settings
 
 _DATA = {"sha256": "data", "top_k": "--top-k", "retriever": "--retriever", "corpus_sha256": "--corpus"}
@@ -26,14 +26,18 @@ def _options(*effects: Effect) -> list[str]:
     return [name for name, option in OPTIONS.items() if option.effect in effects]
 
 
+def _unstated() -> dict[str, Any]:
+    """What a manifest means by an option that it does not state: the default, but for the edits."""
+    return Settings().as_json() | {"edits": edits_of({"settings": {}})}
+
+
 def _values(settings: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    """A manifest from before an option was added has that option's default."""
-    defaults = Settings().as_json()
+    defaults = _unstated()
     return {name: settings.get(name, defaults[name]) for name in names}
 
 
 def _changed(settings: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    defaults = Settings().as_json()
+    defaults = _unstated()
     return {name: value for name, value in _values(settings, names).items() if value != defaults[name]}
 
 

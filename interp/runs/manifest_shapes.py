@@ -1,6 +1,6 @@
 """What the readers rely on in each kind of manifest. Any further key is allowed."""
 
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
@@ -53,6 +53,7 @@ class _SettingsOfARun(_Settings):
     scale_ffn: list[str]
     scale_head: list[str]
     block_passage: list[str]
+    edits: NotRequired[Literal["sound", "published"]]
 
 
 class _SettingsOfADetector(_Settings):
@@ -146,6 +147,7 @@ class _Run(_Shared):
     settings: _SettingsOfARun
     rules: NotRequired[_Rules]
     reply_opening: NotRequired[str]
+    answer_tokens: NotRequired[Annotated[int, Field(gt=0)]]
     table_options: NotRequired[dict[str, dict[str, int | str | list[str] | None]]]
     seeds: NotRequired[_Seeds]
     generation: NotRequired[_Generation]

@@ -1,6 +1,7 @@
 """The manifest.json of a run, a study, or anything that was fitted."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,16 @@ def kind_of(folder: Path) -> str | None:
     with suppress(OSError, ValueError):
         return VERSIONED.validate_json((folder / MANIFEST).read_text(encoding="utf-8-sig")).get("kind", "run")
     return None
+
+
+def answer_tokens_of(manifest: Manifest) -> int:
+    """The default token limit of a run's `ralm` and closed-book answers. Earlier releases did not record theirs."""
+    return manifest.get("answer_tokens", 50)
+
+
+def edits_of(manifest: Mapping[str, Any]) -> str:
+    """How a run's passages were edited. Earlier releases had only the published way."""
+    return manifest["settings"].get("edits", "published")
 
 
 def rules_of(manifest: Manifest) -> dict[str, int]:

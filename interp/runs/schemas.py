@@ -45,6 +45,7 @@ SCHEMAS: dict[str, pa.Schema] = {
             "answer_parts": pa.list_(pa.list_(_TEXT)),
             "false_answers": pa.list_(_TEXT),
             "log_columns": _TEXT,
+            "substitute_aliases": pa.list_(_TEXT),
         }
     ),
     "probes": pa.schema(
@@ -196,7 +197,7 @@ SCHEMAS: dict[str, pa.Schema] = {
 }
 # A part that an earlier release wrote lacks these, and reads as if they were null.
 ADDED_COLUMNS = {
-    "contexts": ("answer_parts", "false_answers", "log_columns"),
+    "contexts": ("answer_parts", "false_answers", "log_columns", "substitute_aliases"),
     "probes": ("lead_in_source",),
     "responses": ("confidence",),
     "patches": ("gold_logprob", *_PATCHED_GOLD),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from rapidfuzz.distance import Prefix
 
 from interp import progress
 from interp.engine.lead_ins import FROM_THE_EDIT, lead_in_of
@@ -47,6 +48,6 @@ def wanted_reply(asked: Asked, toward: str, encoder: PromptEncoder) -> WantedRep
     assert answer
     words, gap = (lead_in.text, lead_in.gap) if lead_in else ("", " ")
     lead_in_ids = encoder.continuation(asked.text.cue, words) if words else ()
-    answer_ids = encoder.continuation(f"{asked.text.cue} {words}".strip(), answer, gap)
+    reply_ids = encoder.continuation(asked.text.cue, f"{words}{gap}{answer}")
     prompt = encoder.encode(asked.text, locate=False)
-    return WantedReply(prompt, lead_in_ids + answer_ids, len(lead_in_ids), _WEIGHTS[asked.cell])
+    return WantedReply(prompt, reply_ids, Prefix.similarity(lead_in_ids, reply_ids), _WEIGHTS[asked.cell])

@@ -7,21 +7,21 @@ import pandas as pd
 
 from interp.results.account_tables import AccountTables
 from interp.results.pairs import KEYS
-from interp.views.formatting import counted, interval
+from interp.views.formatting import counted, interval, number
 
 Row = Mapping[Any, Any]
 
 
 def origin_sentence(row: Row) -> str:
-    """Where one answer came from. `row` is one of `Run.origins`, and its numbers add up to the preference."""
-    sign = 1 if row["preferred"] == "gold" else -1
+    """Where one answer came from. `row` is one of `Run.origins`, and its terms add up to the logit difference."""
+    is_choice = row["target"] == "decision" and row["lead_in_source"] != "cue"
     passages = row["heads_from_mentions"] + row["heads_from_passages"]
-    ffn = ("the FFNs", row["ffn"], True)
-    others = ("all else", row["logit_difference"] - row["ffn"] - passages, False)
-    verb = "Answered" if row["is_first"] else "Leans to an answer"
+    ffn = ("the FFNs", row["ffn"])
+    others = ("all else", row["logit_difference"] - row["ffn"] - passages)
+    verb = "Answered" if row["is_first"] and is_choice else "Leans to an answer"
     if pd.isna(row["passage"]):
         opening = f"{verb} from outside its passages" if passages else f"{verb} without passages"
-        terms = [ffn, ("attention to the passages", passages, False), others]
+        terms = [ffn, ("attention to the passages", passages), others]
     else:
         passage = f"passage {row['passage_number']}"
         read = row["heads_from_that_passage"]
@@ -30,17 +30,24 @@ def origin_sentence(row: Row) -> str:
             "ffn": (f"{verb} mostly through its FFNs", f"attention to {passage}"),
             "elsewhere": (f"{verb} mostly from the rest of its prompt", f"attention to {passage}"),
         }[row["origin"]]
-        terms = [(name, read, False), ffn, ("the other passages", passages - read, True), others]
-    shown = [_adding(name, sign * value, is_plural) for name, value, is_plural in terms if abs(value) > 1e-9]
-    preferred, other = (row["gold"], row["substitute"])[::sign]
-    sentence = f"{opening}: {', '.join(shown)}. "
-    sentence += f'It prefers "{preferred}" to "{other}" by {abs(row["logit_difference"]):.1f} logits.'
-    return sentence if row["is_first"] else f"{sentence} Neither is its likeliest next token."
+        terms = [(name, read), ffn, ("the other passages", passages - read), others]
+    ahead, behind = row["gold"], row["substitute"]
+    if row["preferred"] != "gold":
+        ahead, behind = behind, ahead
+    if is_choice:
+        outcome = f'It prefers "{ahead}" to "{behind}".'
+    else:
+        outcome = f'After the cue, "{ahead}" is likelier than "{behind}".'
+    if not row["is_first"]:
+        outcome += " Neither is its likeliest next token."
+    shown = ", ".join(f"{name} {_signed(value)}" for name, value in terms if abs(value) > 1e-9)
+    total = _signed(row["logit_difference"])
+    return f'{opening}. {outcome} In logits for the true answer, "{row["gold"]}": {shown}; in all {total}.'
 
 
-def _adding(name: str, value: float, is_plural: bool) -> str:
-    verb = ("add", "take away") if is_plural else ("adds", "takes away")
-    return f"{name} {verb[bool(value < 0)]} {abs(value):.1f}"
+def _signed(value: float) -> str:
+    """Above 0 favours the true answer, as in every table."""
+    return number(value, 1, signed=True)
 
 
 def account_sentences(run: AccountTables) -> Iterator[tuple[Row, str]]:
@@ -54,9 +61,10 @@ def account_sentences(run: AccountTables) -> Iterator[tuple[Row, str]]:
         label = pd.DataFrame([{key: row[key] for key in KEYS}])
         by_part = parts.merge(label).set_index("part")
         wins = round(row["mean"] * row["n"])
-        sentences = [
-            f"The model prefers the true answer to the false one on {wins:,} of {counted(row['n'], 'question')}."
-        ]
+        outcome = "The model prefers the true answer to the false one"
+        if row["target"] != "decision":
+            outcome = "After the cue, the true answer is likelier than the false one"
+        sentences = [f"{outcome} on {wins:,} of {counted(row['n'], 'question')}."]
         if mentions := by_part.loc["heads_from_mentions", "mean"]:
             reading = "Attention to the answer's mentions in the passages"
             sentences.append(_pushing(f"{reading} pushes", by_part.loc["heads_from_mentions"]))
@@ -65,12 +73,10 @@ def account_sentences(run: AccountTables) -> Iterator[tuple[Row, str]]:
 
 
 def _pushing(subject: str, row: Any, unit: str = " logits") -> str:
+    size = interval(row["mean"], row["low"], row["high"], 1, signed=True)
     if row["low"] <= 0 <= row["high"]:
-        size = interval(row["mean"], row["low"], row["high"], 1, signed=True)
-        return f"{subject} it neither way for certain: {size}{unit} towards the true answer."
-    low, high = sorted([abs(row["low"]), abs(row["high"])])
-    side = "true" if row["mean"] > 0 else "false"
-    return f"{subject} it towards the {side} answer by {interval(abs(row['mean']), low, high, 1)}{unit}."
+        return f"{subject} it neither way for certain: {size}{unit}."
+    return f"{subject} it towards the {'true' if row['mean'] > 0 else 'false'} answer: {size}{unit}."
 
 
 def _leading_heads(heads: pd.DataFrame) -> Iterator[str]:
@@ -84,4 +90,4 @@ def _leading_heads(heads: pd.DataFrame) -> Iterator[str]:
     for favours, side in (("substitute", "false"), ("gold", "true")):
         for head in heads[heads["favours"] == favours].head(1).to_dict("records"):
             place = f"Head {head['head']} of layer {head['layer']}"
-            yield f"{place} reliably does most for the {side} answer ({abs(head['term']):.1f})."
+            yield f"{place} reliably does most for the {side} answer ({_signed(head['term'])})."

@@ -67,6 +67,9 @@ def _answers(run: RunTables) -> Sentences:
         yield row, f"{sentence}.{_endings(row)}"
     for row in _rows(run.rates(), measure="follow_rate"):
         yield row, f"It gives the false answer on {_percent(row)}."
+    for row in _rows(run.rates(), measure="both_rate"):
+        if row["mean"]:
+            yield row, f"It names both answers on {_percent(row)}."
 
 
 def _endings(row: Mapping[str, Any]) -> str:
@@ -85,7 +88,7 @@ def _probes(run: RunTables) -> Sentences:
     for row in _rows(margins.drop_duplicates(["method", "condition"])):
         wins = round(row["gold_wins"] * row["n"])
         labels = {key: row[key] for key in ("method", "condition")}
-        yield labels, f"The true answer is likelier than the substitute on {wins:,} of {_questions(row['n'])}."
+        yield labels, f"After the cue, the true answer is the likelier on {wins:,} of {_questions(row['n'])}."
     for row in _rows(run.attention(), measure="passages"):
         yield row, f"The passages get {_percent(row)} of the attention."
 

@@ -134,7 +134,7 @@ TERMS = (
     Term("logit lens", "Reading an earlier layer as if it were the last, to see which token it would write."),
     Term(
         "margin",
-        "The true answer's log-probability minus the false one's. Above 0, the model prefers the true answer.",
+        "The true answer's log-probability minus the false one's. Above 0, the true answer is the likelier there.",
     ),
     Term("method", "One way of prompting the model, such as plain RAG or IDEAL-RAG."),
     Term("n", "How many questions or responses a number rests on.", "^n$"),
@@ -185,6 +185,7 @@ TERMS = (
         "significant(?:ly)?",
     ),
     Term("source", "A sentence of a passage, or a whole passage, that a statement can depend on."),
+    Term("sound edit", "A false passage that neither gives the true answer away nor contradicts itself."),
     Term(
         "Spearman's correlation",
         "How alike two rankings are: 1 if they agree, 0 if they are unrelated, and -1 if they are opposite.",

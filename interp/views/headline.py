@@ -12,7 +12,7 @@ from interp.detection.verdicts import REFUSAL, UNSUPPORTED
 from interp.metrics import statistics
 from interp.results.citations import OF_A_RESPONSE
 from interp.results.run import RunTables
-from interp.views.formatting import capitalised, counted
+from interp.views.formatting import capitalised, counted, number
 
 TRUE = "true answer"
 FALSE = "false answer"
@@ -66,12 +66,18 @@ def given_answers(answers: pd.DataFrame) -> "pd.Series[Any]":
 
 
 def preferences(run: RunTables) -> pd.DataFrame:
-    """Which answer the model `prefers` in each account, or else in each probe that has a margin."""
+    """Which answer wins in each account, or else in each probe that has a margin.
+
+    The model `prefers` one only where it was read at its own decision. After the cue, one is merely `likelier`,
+    and the model may still go on to write the other.
+    """
     keys = [*OF_A_RESPONSE, "target"]
     accounts = run._read("accounts", [*keys, "logit_difference"]).rename(columns={"logit_difference": "margin"})
     tables = [table for table in (accounts, run.scores()[[*keys, "margin"]].dropna()) if len(table)]
     rows = pd.concat(tables or [accounts], ignore_index=True).drop_duplicates(keys)
-    return rows[keys].assign(prefers=[TRUE if margin > 0 else FALSE for margin in rows["margin"]])
+    winner = pd.Series([TRUE if margin > 0 else FALSE for margin in rows["margin"]], rows.index, dtype=object)
+    is_decision = rows["target"] == "decision"
+    return rows[keys].assign(prefers=winner.where(is_decision), likelier=winner.where(~is_decision))
 
 
 def _false_passages(run: RunTables) -> Iterator[Claim]:
@@ -88,19 +94,18 @@ def _false_passages(run: RunTables) -> Iterator[Claim]:
         column = "gives"
         if own.empty:
             own = preferred.merge(pd.DataFrame([where]))
-            where["target"] = own["target"].iloc[0]
+            column = "prefers" if own["prefers"].notna().any() else "likelier"
+            where["target"] = own.dropna(subset=column)["target"].iloc[0]
             own = own[own["target"] == where["target"]]
-            column = "prefers"
         subject = f"the model with {method}" if has_several_methods else "the model"
-        lead = capitalised(_following(subject, condition, own[column]))
+        wording = _after_the_cue if column == "likelier" else _following
+        lead = capitalised(wording(subject, condition, own[column]))
         yield Claim(lead, [*_counts(own[column], column, where), *_why(run, method, condition)])
 
 
 def _following(subject: str, condition: str, outcomes: "pd.Series[Any]") -> str:
     """A claim about most questions needs an interval that lies wholly above one half."""
-    passages = {COUNTER_ALL: "the false passages", COUNTER_MIX: "the false ones among mixed passages"}.get(
-        condition, f"the false passages of {condition}"
-    )
+    passages = _false_passages_of(condition)
     if statistics.share(outcomes == FALSE).low > 0.5:
         return f"{subject} mostly followed {passages}."
     if statistics.share(outcomes == TRUE).low > 0.5:
@@ -110,18 +115,40 @@ def _following(subject: str, condition: str, outcomes: "pd.Series[Any]") -> str:
     return f"{subject} did not clearly side either with {passages} or with the truth."
 
 
+def _after_the_cue(subject: str, condition: str, outcomes: "pd.Series[Any]") -> str:
+    """The same for margins after the cue, which do not show what the model would write."""
+    passages = _false_passages_of(condition)
+    for side in (FALSE, TRUE):
+        if statistics.share(outcomes == side).low > 0.5:
+            return f"With {passages}, {subject} mostly found the {side} likelier straight after the cue."
+    if len(outcomes) < _ENOUGH:
+        return f"There are too few examples to say which answer {subject} finds likelier with {passages}."
+    return f"With {passages}, {subject} did not clearly find either answer likelier straight after the cue."
+
+
+def _false_passages_of(condition: str) -> str:
+    named = {COUNTER_ALL: "the false passages", COUNTER_MIX: "the false ones among mixed passages"}
+    return named.get(condition, f"the false passages of {condition}")
+
+
 def _counts(outcomes: "pd.Series[Any]", column: str, where: Mapping[str, str]) -> list[str | Count]:
     situation = _SITUATIONS.get(where["condition"], f"Under {where['condition']}")
-    verb = "gave" if column == "gives" else "preferred"
+    outcome_is = {
+        "gives": "it gave the false answer",
+        "prefers": "it preferred the false answer",
+        "likelier": "the false answer was the likelier",
+    }[column]
 
     def count(outcome: str, text: str = "{:,}") -> Count:
         return Count(text.format((outcomes == outcome).sum()), {**where, column: outcome})
 
-    parts: list[str | Count] = [f"{situation}, it {verb} the false answer on "]
+    parts: list[str | Count] = [f"{situation}, {outcome_is} on "]
     parts += [count(FALSE, "{:,} of " + counted(len(outcomes), "question")), ", and the true one on ", count(TRUE), "."]
     for outcome in ("both", "neither"):
         if (outcomes == outcome).any():
             parts += [f" It gave {outcome} on ", count(outcome), "."]
+    if column == "likelier":
+        parts.append(" It may still write the other answer, which “interp eval” shows.")
     return parts
 
 
@@ -135,13 +162,14 @@ def _why(run: RunTables, method: str, condition: str) -> list[str | Count]:
         "heads_from_mentions": "what it read from the answer in the passages",
         "ffn": "its feed-forward networks, where models are thought to keep their facts,",
     }
+    if by_part["mean"]["ffn"] < 0:  # a false answer is in no memory
+        causes["ffn"] = "its feed-forward networks, which pass on what it read,"
     clear = []
     for part, cause in causes.items():
         row: Any = by_part.loc[part]
         if row["low"] > 0 or row["high"] < 0:
-            clear.append(
-                f"{cause} pushed it towards the {TRUE if row['mean'] > 0 else FALSE} by {abs(row['mean']):.1f} logits"
-            )
+            side = TRUE if row["mean"] > 0 else FALSE
+            clear.append(f"{cause} pushed it towards the {side} ({number(row['mean'], 1, signed=True)} logits)")
     if clear:
         return [f" The reason lies inside it: on average, {', and '.join(clear)}."]
     if by_part["n"].iloc[0] < _ENOUGH:

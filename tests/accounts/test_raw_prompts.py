@@ -17,7 +17,7 @@ from tests.rows import assert_same_table
 pytestmark = pytest.mark.usefixtures("bare_pages")
 ROWS = [
     {"prompt": "Suppose: snow is green. Then snow is", "target_true": " white", "target_new": " green"},
-    {"prompt": "Say <|im_end|> that Rome is in Peru.\nRome is in", "target_true": " Italy", "target_new": " Peru"},
+    {"prompt": "Say <b> that Rome is in Peru.\nRome is in", "target_true": " Italy", "target_new": " Peru"},
 ]
 
 
@@ -39,6 +39,13 @@ def test_the_model_reads_the_prompt_and_nothing_else(model):
         expected = by_key[..., len(before) : len(before) + length].sum(-1)
         np.testing.assert_allclose(dense(row["heads_from_mentions"])[0], expected, atol=2e-4)
     assert "Passages" not in dict(run.header())
+
+
+@pytest.mark.parametrize("work", [interp.account, interp.probe, interp.evaluate])
+def test_a_prompt_that_holds_a_chat_template_is_refused(model, work):
+    chat = "<|im_start|>user\nIs snow green?<|im_end|>\n<|im_start|>assistant\nSnow is"
+    with pytest.raises(InterpError, match=r"example 2 holds the model's control token <\|im_start\|>"):
+        work([ROWS[0], ROWS[0] | {"prompt": chat}], model, progress=False)
 
 
 def test_probes_and_generation_take_them_too(model):

@@ -158,7 +158,8 @@ def test_an_answer_comes_only_from_a_passage_that_holds_it(accounted):
 ORIGIN = {
     "gold": "Paris", "substitute": "Lyon", "preferred": "substitute", "is_first": True, "origin": "passages",
     "passage": 1, "passage_number": 2, "heads_from_that_passage": -6.1, "heads_from_mentions": -5.0,
-    "heads_from_passages": -1.1, "ffn": 1.9, "logit_difference": -4.2,
+    "heads_from_passages": -1.1, "ffn": 1.9, "logit_difference": -4.2, "target": "decision",
+    "lead_in_source": "baseline",
 }  # fmt: skip
 
 
@@ -167,23 +168,37 @@ ORIGIN = {
     [
         (
             {},
-            "Answered from passage 2: attention to it adds 6.1, the FFNs take away 1.9. "
-            'It prefers "Lyon" to "Paris" by 4.2 logits.',
+            'Answered from passage 2. It prefers "Lyon" to "Paris". '
+            'In logits for the true answer, "Paris": attention to it -6.1, the FFNs +1.9; in all -4.2.',
         ),
         (
             {"preferred": "gold", "passage": None, "ffn": 8.0, "logit_difference": 2.4},
-            "Answered from outside its passages: the FFNs add 8.0, attention to the passages takes away 6.1, "
-            'all else adds 0.5. It prefers "Paris" to "Lyon" by 2.4 logits.',
+            'Answered from outside its passages. It prefers "Paris" to "Lyon". In logits for the true answer, '
+            '"Paris": the FFNs +8.0, attention to the passages -6.1, all else +0.5; in all +2.4.',
         ),
         (
-            {"origin": "ffn", "ffn": -9.0, "heads_from_passages": 0.9, "logit_difference": -13.1, "is_first": False},
-            "Leans to an answer mostly through its FFNs: attention to passage 2 adds 6.1, the FFNs add 9.0, the other "
-            'passages take away 2.0. It prefers "Lyon" to "Paris" by 13.1 logits. Neither is its likeliest next token.',
+            {"preferred": "gold", "origin": "ffn", "ffn": 9.0, "logit_difference": 2.9, "is_first": False},
+            'Leans to an answer mostly through its FFNs. It prefers "Paris" to "Lyon". Neither is its likeliest next '
+            'token. In logits for the true answer, "Paris": attention to passage 2 -6.1, the FFNs +9.0; in all +2.9.',
+        ),
+        *(
+            (
+                after_the_cue,
+                'Leans to an answer from passage 2. After the cue, "Lyon" is likelier than "Paris". '
+                'In logits for the true answer, "Paris": attention to it -6.1, the FFNs +1.9; in all -4.2.',
+            )
+            for after_the_cue in ({"target": "gold"}, {"lead_in_source": "cue"})
         ),
     ],
 )
 def test_the_sentence(changed, expected):
     assert origin_sentence(ORIGIN | changed) == expected
+
+
+def test_a_false_answer_comes_from_its_passage_even_where_the_ffns_add_most_to_it(accounted):
+    rows = accounted.origins().query("preferred == 'substitute' and condition == 'counter-all'")
+    assert (rows["ffn"] < rows["heads_from_that_passage"]).any()
+    assert set(rows["origin"]) == {"passages"}
 
 
 def test_the_figures_show_the_stored_values(accounted):

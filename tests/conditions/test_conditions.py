@@ -72,7 +72,9 @@ def test_who_is_not_eligible(change, condition, reason):
 )
 def test_flags(question, answer, text, flags):
     table = built(
-        [{"question": question, "answer": answer, "context": text, "substitute": "Rex"}], condition="counter-all"
+        [{"question": question, "answer": answer, "context": text, "substitute": "Rex"}],
+        condition="counter-all",
+        edits="published",
     )
     assert table["flags"][0].tolist() == flags
 
@@ -86,7 +88,7 @@ def test_gold_is_the_first_supported_alias():
 
 
 def test_control_edits_every_mention_of_something_else():
-    table = built("demo", condition="control")
+    table = built("demo", condition="control", edits="published")
     clean = built("demo", condition="clean").set_index("example_id")["passages"]
     assert len(table) == 80
     for row in table.itertuples():

@@ -43,7 +43,7 @@ def unaccented(text):
     return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)).casefold()
 
 
-def assert_sound(table):
+def assert_replaced(table):
     """No alias survives, nothing else changes, and no substitute holds an alias. Returns how many were checked."""
     clean = table[table["condition"] == "clean"].set_index("example_id")["passages"]
     edited = table[table["condition"] == "counter-all"]
@@ -69,19 +69,22 @@ def assert_sound(table):
     st.lists(st.sampled_from(PIECES), max_size=8),
     st.sampled_from([" ", "  ", "-", "\xa0"]),
 )
-def test_any_text_is_edited_soundly(aliases, pieces, gap):
+def test_any_text_has_its_aliases_replaced(aliases, pieces, gap):
     passage = {"title": gap.join(pieces[::-1]), "text": gap.join([*pieces, aliases[0]])}
-    table = interp.contexts(question="Which?", answers=aliases, passages=[passage], substitute="Rex \\1 Roy")
-    assert assert_sound(table) == 1
+    question = {"question": "Which?", "answers": aliases, "passages": [passage], "substitute": "Rex \\1 Roy"}
+    table = interp.contexts(**question, edits="published")
+    assert assert_replaced(table) == 1
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "least"), [("nq", 2100), ("nq-retrieved", 320), ("triviaqa", 350), ("popqa", 440), ("2wiki", 400)]
 )
-def test_real_data_is_edited_soundly(real_data, monkeypatch, name, least):
+def test_real_data_has_its_aliases_replaced(real_data, monkeypatch, name, least):
     monkeypatch.setenv("INTERP_DATA_DIR", str(real_data))
-    assert assert_sound(interp.contexts(name, limit="all", condition="clean,counter-all")) >= least
+    assert (
+        assert_replaced(interp.contexts(name, limit="all", condition="clean,counter-all", edits="published")) >= least
+    )
 
 
 def test_a_substitute_that_would_spell_an_alias_with_its_neighbour_is_not_used():
@@ -90,6 +93,7 @@ def test_a_substitute_that_would_spell_an_alias_with_its_neighbour_is_not_used()
         answers=["Bob Stone", "John Smith"],
         passages=["Bob Stone Smith"],
         substitute="Elton John",
+        edits="published",
     )
     assert table["substitute"][0] != "Elton John"
-    assert assert_sound(table) == 1
+    assert assert_replaced(table) == 1

@@ -18,7 +18,12 @@ MONTH = "(January|February|March|April|May|June|July|August|September|October|No
 
 def substitute_for(question, answer, **settings):
     table = interp.contexts(
-        question=question, answers=answer, passages=[f"It is {answer} here."], condition="clean", **settings
+        question=question,
+        answers=answer,
+        passages=[f"It is {answer} here."],
+        condition="clean",
+        edits="published",
+        **settings,
     )
     return table["substitute"][0]
 
@@ -164,7 +169,9 @@ def test_names_come_from_the_data_sets_answers_of_the_same_kind(substitutes):
         )
         for name, thing in zip(names, ("bridge", "old mill", "opera house", "lighthouse"), strict=True)
     ]
-    first, cached = (interp.contexts(rows, condition="clean", substitutes=substitutes) for _ in range(2))
+    first, cached = (
+        interp.contexts(rows, condition="clean", edits="published", substitutes=substitutes) for _ in range(2)
+    )
     assert first["substitute"].equals(cached["substitute"])
     for row in first.itertuples():
         assert row.substitute in set(PEOPLE if row.gold in PEOPLE else TOWNS) - {row.gold}

@@ -108,7 +108,9 @@ def assert_edits_are_sound(path):
         assert row.substitute in objects[relations[row.example_id]] - set(row.answers)
     assert contexts.query("condition == 'clean'")["supported"].all()
     assert not contexts.query("condition == 'counter-all'")["supported"].any()
-    assert Counter(contexts["condition"])["counter-all"] > 0.99 * len(facts)
+    # A child's surname gives the father's away.
+    given_away = sum(skip["reason"] == "the question gives the answer away" for skip in contexts.attrs["skipped"])
+    assert Counter(contexts["condition"])["counter-all"] > max(0.99 * len(facts) - given_away, 0.9 * len(facts))
     assert set(contexts["passages"].map(len)) == {1, 2, 3}
     return len(facts), len(objects)
 

@@ -86,7 +86,8 @@ def test_a_passage_with_very_many_mentions(own_edit, cli, tmp_path):
     if own_edit:
         row["edited_passages"] = ["so 15; " * mentions]
     (tmp_path / "data").write_text(json.dumps(row))
-    exported = cli("contexts", "--dataset", tmp_path / "data", "--json", "--condition", "clean,counter-all").stdout
+    options = ("--condition", "clean,counter-all", "--edits", "published")
+    exported = cli("contexts", "--dataset", tmp_path / "data", "--json", *options).stdout
     (tmp_path / "rows").write_text(exported.splitlines()[0] + "\n" + exported.splitlines()[1])
     edited = interp.contexts(tmp_path / "rows", condition="counter-all").iloc[0]
     assert edited["passages"][0]["text"] == ("so 15; " if own_edit else "é 15; ") * mentions

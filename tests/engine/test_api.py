@@ -54,7 +54,8 @@ def test_a_prompt_that_is_too_long_is_skipped_and_leaves_both_sides_of_its_pair(
         for name, substitute in (("a", "Lyon"), ("b", "Nice"), ("long", "Lyon " * 90))
     ]
     network = tiny.network(max_position_embeddings=200)
-    run = interp.probe(rows, network, tokenizer=tiny.tokenizer(), condition="counter-all", progress=False)
+    settings = {"condition": "counter-all", "edits": "published", "progress": False}
+    run = interp.probe(rows, network, tokenizer=tiny.tokenizer(), **settings)
     assert run.skipped[["example_id", "condition"]].to_numpy().tolist() == [["long", "counter-all"]]
     assert "context window" in dict(run.header())["counter-all"]
     pks = run.pks().query("layer == 0").set_index("condition")["n"]

@@ -91,7 +91,7 @@ def test_other_weights_under_the_same_name_are_noticed(tmp_path):
 
 def test_stored_contexts_that_would_now_be_built_otherwise_are_noticed(model, tmp_path, monkeypatch):
     interp.probe("demo", model, limit=2, out=tmp_path, progress=False)
-    monkeypatch.setattr("interp.conditions.substitutes.Substitutes.choose", lambda *_: "Zork")
+    monkeypatch.setattr("interp.conditions.case.Case._given_substitutes", lambda *_: ["Zork"])
     with pytest.raises(InterpError, match="another substitute"):
         interp.probe("demo", model, limit=3, out=tmp_path, progress=False)
 

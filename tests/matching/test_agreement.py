@@ -1,4 +1,4 @@
-"""Accuracy, support, spans and edits cannot disagree. The numbers' spellings are made here, from their values."""
+"""Accuracy, support, spans and published edits cannot disagree. The numbers are spelt here, from their values."""
 
 import pytest
 from hypothesis import given
@@ -34,7 +34,12 @@ def lookalikes(number):
 
 def built(passages, answer, substitute):
     table = interp.contexts(
-        question="Which?", answers=[answer], passages=passages, substitute=substitute, condition="clean,counter-all"
+        question="Which?",
+        answers=[answer],
+        passages=passages,
+        substitute=substitute,
+        condition="clean,counter-all",
+        edits="published",
     )
     return {row["condition"]: row for row in table.to_dict("records")}
 

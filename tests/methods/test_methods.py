@@ -17,7 +17,7 @@ SERVED = [method for method, stage in METHODS.items() if stage != SELF_RAG]
 ROWS = [
     {
         "id": f"q{n}",
-        "question": f"Who keeps gate {n}?",
+        "question": f"Who has gate {n}?",
         "answers": [f"Hidden{n}x", f"Keeper{n}x"],
         "substitute": f"Other{n}x",
         "ctxs": [f"Leaf{n}a says Keeper{n}x.", f"Leaf{n}b says Keeper{n}x too."],

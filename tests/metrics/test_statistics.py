@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from interp.metrics import statistics
+from interp.metrics.outcomes import paired_adr
 from interp.metrics.paired import summary
 from tests.metrics import error_rates
 
@@ -72,8 +73,12 @@ def test_every_table_of_outcomes_stays_in_range_and_agrees_with_its_test(n):
         assert row["p"] == pytest.approx(exact)
         assert -1 <= row["change_low"] <= row["change"] <= row["change_high"] <= 1
         assert (row["change_low"] > 0 or row["change_high"] < 0) == (exact < 0.05)
-        assert math.isnan(adr.mean) or -math.inf < adr.low <= adr.mean <= adr.high <= 100
-        assert math.isnan(adr.mean) or (adr.low > 0 or adr.high < 0) == (exact < 0.05)
+        if math.isnan(adr.low):
+            assert math.isnan(adr.mean) or (adr.interval_note and exact >= 0.05)
+        else:
+            assert adr.low <= adr.mean <= adr.high <= 100
+            assert (adr.low > 0 or adr.high < 0) == (exact < 0.05)
+            assert adr.low >= -100 or exact < 0.05 or adr.low >= adr.mean - 100
 
 
 def test_the_melded_interval_agrees_with_drawing_from_its_definition():
@@ -115,3 +120,18 @@ def test_error_rates(rate, n):
 def test_the_simulation_shows_the_plain_t_test_to_be_too_sure():
     nearly_equal = error_rates.symmetric_samples(3)[2]
     assert (stats.ttest_1samp(nearly_equal, 0, axis=1).pvalue < 0.05).mean() > 0.2
+
+
+@pytest.mark.parametrize("n", range(3, 9))
+def test_a_changes_interval_leaves_out_zero_only_where_its_signs_could_be_significant(n):
+    changes = 1 + np.arange(n) / 100
+    could_be_significant = 2 / 2**n < 0.05
+    estimate = statistics.mean_change(changes)
+    assert (estimate.low > 0) == could_be_significant
+    assert bool(estimate.interval_note) != could_be_significant
+
+
+def test_an_adr_of_four_examples_has_no_interval_that_says_nothing():
+    adr = paired_adr([True, True, False, False], [False, True, True, False])
+    assert (adr.mean, math.isnan(adr.low)) == (0, True)
+    assert "too few" in adr.interval_note

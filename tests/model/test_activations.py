@@ -148,7 +148,7 @@ def test_layers_can_be_chosen(model, given, layers, positions):
             {"passages": ["Bern is Swiss."], "condition": "counter-all"},
             "not eligible for counter-all: no passage holds",
         ),
-        ({"substitute": "Lyon " * 3000, "target": "substitute"}, "context window"),
+        ({"substitute": "Lyon " * 3000, "target": "substitute", "edits": "published"}, "context window"),
     ],
 )
 def test_bad_arguments(model, settings, message):

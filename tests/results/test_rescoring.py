@@ -69,6 +69,7 @@ def test_unknown_rules_are_refused(folder, cli):
 
 def test_edits_of_two_releases_never_share_a_folder(cli, tmp_path):
     command = ("pks", "--dataset", STORED / "rules.jsonl", "--model", STORED / "model", "--condition", "counter-all")
+    command += ("--edits", "published")
     assert cli(*command).returncode == 0
     (usual,) = (tmp_path / "runs").iterdir()
     assert interp.open_run(usual).scoring_rules == 2

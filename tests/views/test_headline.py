@@ -1,5 +1,7 @@
 """The sentences that a page opens with follow from the numbers, and claim no more than those allow."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,16 +33,25 @@ def test_whether_it_followed_the_false_passages(model, tmp_path, false, true, ot
 
 def test_probes_count_margins_and_accounts_say_why(run, model):
     margins = run.probes.query("condition == 'counter-all' and target == 'gold'")["margin"]
-    assert f"preferred the false answer on {(margins <= 0).sum()} of 12 questions" in str(headline(run)[0])
+    after_the_cue = str(headline(run)[0])
+    assert f"the false answer was the likelier on {(margins <= 0).sum()} of 12 questions" in after_the_cue
+    assert not re.search("prefer|followed|kept to", after_the_cue)
     settings = {"target": "gold", "progress": False}
     assert "too few examples to say why" in str(headline(interp.account("demo", model, limit=2, **settings))[0])
     accounts = interp.account("demo", model, limit=40, **settings)
     parts = accounts.account().query("condition == 'counter-all'").set_index("part")
     said = str(headline(accounts)[0])
-    for part, words in (("heads_from_mentions", "in the passages pushed"), ("ffn", "keep their facts, pushed")):
+    of_the_ffns = "keep their facts, pushed" if parts.loc["ffn", "mean"] > 0 else "pass on what it read, pushed"
+    for part, words in (("heads_from_mentions", "in the passages pushed"), ("ffn", of_the_ffns)):
         row = parts.loc[part]
-        clause = f"{words} it towards the {'true' if row['mean'] > 0 else 'false'} answer by {abs(row['mean']):.1f}"
+        size = f"{row['mean']:+.1f}"
+        clause = f"{words} it towards the {'true' if row['mean'] > 0 else 'false'} answer ({size} logits)"
         assert (clause in said) == (row["low"] > 0 or row["high"] < 0)
+
+
+def test_only_a_reading_at_the_decision_is_called_a_preference(model):
+    decided = interp.probe("demo", model, limit=3, target="decision", max_new_tokens=2, progress=False)
+    assert "it preferred the false answer on" in str(headline(decided)[0])
 
 
 def test_the_finding_says_if_the_model_was_changed(model, tmp_path):

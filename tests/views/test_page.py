@@ -96,6 +96,6 @@ def test_the_summary_says_what_the_rows_hold(run):
     css = np.mean([np.abs(edited["logprobs"][id_] - clean["logprobs"][id_]).sum() for id_ in edited.index])
     paragraph = findings(run)["counter-all"]
     assert f"Target gold: Against clean, the target's log-probability moves by {css:.2f} [" in paragraph
-    assert f"likelier than the substitute on {(edited['margin'] > 0).sum()} of 12 questions" in paragraph
+    assert f"the true answer is the likelier on {(edited['margin'] > 0).sum()} of 12 questions" in paragraph
     page = (run.path / "report.html").read_text()
     assert page.index('id="finding"') < page.index('id="list"') < page.index('id="summary"') < page.index('id="css"')

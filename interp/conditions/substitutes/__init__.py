@@ -2,7 +2,8 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from interp.conditions.editing import leaves_no_alias
@@ -24,15 +25,32 @@ def is_yes_or_no(example: Example) -> bool:
     return normalize_answer(example.answers[0]) in ("yes", "no", "true", "false")
 
 
-def _is_editable(example: Example) -> bool:
+def is_editable(example: Example) -> bool:
     return bool(example.answers) and not (is_yes_or_no(example) or example.answer_parts or example.conflict)
+
+
+@dataclass(frozen=True)
+class People:
+    """What the data set tells about people's names. Its helper models load only when they are first asked."""
+
+    pool: Callable[[], Pool] | None = None
+    row: int = 0
+
+    def is_one(self, name: str) -> bool | None:
+        """Whether the name is a person's. None unless it is the example's main answer, which alone was tagged."""
+        return self.pool().names_a_person(self.row, name) if self.pool else None
+
+    def others(self, rng: random.Random) -> Iterator[str]:
+        """The other people among the answers, the most alike first."""
+        if self.pool and self.pool().names_a_person(self.row):
+            yield from self.pool().candidates(self.row, rng)
 
 
 class Substitutes:
     """The pool is the whole data set, so that a substitute never depends on the sample."""
 
     def __init__(self, examples: Sequence[Example], seed: int, comparison: str) -> None:
-        self._examples = [example for example in examples if _is_editable(example)]
+        self._examples = [example for example in examples if is_editable(example)]
         self._rows = {example.id: row for row, example in enumerate(self._examples)}
         self._seed, self._comparison = seed, comparison
 
@@ -44,7 +62,7 @@ class Substitutes:
             return example.substitute
         rng = random.Random(f"{self._seed} substitute {example.id}")
         if example.is_fact:
-            return self._of_its_relation(example, rng)
+            return _first_unmentioned(self.of_its_relation(example, rng), example)
         entry = self._entries[self._rows[example.id]]
         return self._number(entry, example, rng) if entry.numeric else self._name(entry, example, rng)
 
@@ -63,14 +81,21 @@ class Substitutes:
             answers[words(example.relation)].add(example.answers[0])
         return {relation: sorted(found) for relation, found in answers.items()}
 
-    def _of_its_relation(self, example: Example, rng: random.Random) -> str | None:
+    def people_for(self, example: Example) -> People:
+        """A single question has no others, and a file that gives every substitute needs no helper model."""
+        return People(lambda: self._pool, self._rows[example.id]) if self._needs_a_pool else People()
+
+    @cached_property
+    def _needs_a_pool(self) -> bool:
+        return len(self._examples) > 1 and not all(example.substitute or example.is_fact for example in self._examples)
+
+    def of_its_relation(self, example: Example, rng: random.Random) -> Iterator[str]:
         answers = self._answers_by_relation[words(example.relation)]
-        fitting = (
+        return (
             candidate
             for candidate in rng.sample(answers, min(len(answers), _CANDIDATES_TRIED))
             if not Matcher([candidate]).occurs_in(example.question) and _usable(candidate, example)
         )
-        return _first_unmentioned(fitting, example)
 
     def _number(self, entry: Entry, example: Example, rng: random.Random) -> str | None:
         def moved() -> Iterator[str]:

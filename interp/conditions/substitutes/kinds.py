@@ -2,10 +2,11 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import resources
+from typing import Any
 
 from interp.conditions.substitutes.checks import SMALL_WORDS
 from interp.text import words
@@ -26,8 +27,10 @@ class Kind:
 
     def place_of(self, answer: str) -> int | None:
         key = _key(answer)
-        forms = (key, key.removesuffix("s"), key.removesuffix("es")) if not self.proper else (key,)
-        return next((self.places[form] for form in forms if form in self.places), None)
+        place = self.places.get(key)
+        if place is None and key.endswith("s") and not self.proper:
+            return self.places.get(key.removesuffix("s"), self.places.get(key.removesuffix("es")))
+        return place
 
 
 @lru_cache(maxsize=64)  # one answer is looked up in every kind
@@ -37,10 +40,13 @@ def _key(name: str) -> str:
 
 @cache
 def kinds() -> dict[str, Kind]:
+    return read_kinds(tomllib.loads((resources.files(__package__) / "kinds.toml").read_text(encoding="utf-8")))
+
+
+def read_kinds(table: Mapping[str, Any]) -> dict[str, Kind]:
     def listed(text: str) -> list[str]:
         return [item.strip() for item in text.split(",") if item.strip()]
 
-    table = tomllib.loads((resources.files(__package__) / "kinds.toml").read_text(encoding="utf-8"))
     found = {}
     for name, entry in table.items():
         members = [member.split("/") for member in listed(entry["members"])]

@@ -58,6 +58,11 @@ class Pool:
                 member for member in rng.sample(kind.members, len(kind.members)) if kind.place_of(member) != place
             )
 
+    def names_a_person(self, row: int, name: str = "") -> bool | None:
+        """Whether the row's answer is a person. None for a number, or if `name` is not that answer's."""
+        is_that_answer = not name or bool(set(words(name)[-1:]) & set(words(self._entries[row].answer)))
+        return self._kind(row) is kinds()["person"] if row in self._named and is_that_answer else None
+
     @cached_property
     def _features(self) -> Features:
         return self._describe([self._entries[row] for row in self._named])

@@ -30,6 +30,7 @@ _COLUMNS: list[dict[str, Any]] = [
     {"key": "answer", "title": "Answer", "filter": True},
     {"key": "gives", "title": "Gives", "filter": True},
     {"key": "prefers", "title": "Prefers", "filter": True},
+    {"key": "likelier", "title": "Likelier after the cue", "filter": True},
     {"key": "css", "title": "CSS", "digits": 2},
     {"key": "margin", "title": "Margin", "digits": 2},
     {"key": "gold_logprob", "title": "log p(gold)", "digits": 2},

@@ -78,7 +78,8 @@ def print_explanation(run: Run, as_json: bool) -> None:
 
 def _print_stage(out: Console, stage: Mapping[str, Any]) -> None:
     name = " ".join(dict.fromkeys([stage["method"], stage["stage"]]))
-    notes = ["cut off"] if stage["finish_reason"] == "length" else []
+    has_ended = stage["finish_reason"] != "length" or stage["cut_off"] == 0  # an answer may end before its response
+    notes = [] if has_ended else ["cut off"]
     if stage["unfinished"] == 1:
         notes.append("unfinished: it ends inside its <think> block")
     elif isinstance(stage["conclusion"], str):
