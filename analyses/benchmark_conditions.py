@@ -1,4 +1,4 @@
-"""Time the building of every kind of condition for nq: whole, and for a tenth of its rows.
+"""Time the building of conditions for nq, with both kinds of edit: whole, and for a tenth of its rows.
 
 python analyses/benchmark_conditions.py
 """
@@ -11,14 +11,14 @@ from interp.engine.plan import make_plan
 from interp.progress import showing
 from interp.settings import Settings
 
-CONDITIONS = (
-    "clean,counter-mix,counter-all,control,closed-book,gold-only,distracting-4,random-4,retrieved-plus-random-4"
-)
+DEFAULT = "clean,counter-mix,counter-all"
+EVERY = f"{DEFAULT},control,closed-book,gold-only,distracting-4,random-4,retrieved-plus-random-4"
 
 
-def seconds(rows: list[dict[str, object]]) -> float:
+def seconds(rows: list[dict[str, object]], conditions: str, edits: str) -> float:
+    settings = Settings.of({"limit": "all", "condition": conditions, "edits": edits, "retriever": "bm25"})
     started = time.perf_counter()
-    make_plan(rows, Settings.of({"limit": "all", "condition": CONDITIONS, "retriever": "bm25"}), with_baselines=False)
+    make_plan(rows, settings, with_baselines=False)
     return time.perf_counter() - started
 
 
@@ -31,10 +31,14 @@ def main() -> None:
         }
         for e in load_dataset("nq", Settings()).examples
     ]
-    for part in (rows[: len(rows) // 10], rows):
+    for conditions, part in ((DEFAULT, rows), (EVERY, rows[: len(rows) // 10]), (EVERY, rows)):
+        print(f"{len(part):,} questions in {conditions}")
         with showing(False):
-            first, *later = (seconds(part) for _ in range(4))
-        print(f"{len(part):,} questions: {statistics.median(later):.1f} s (the first time: {first:.1f} s)")
+            repeats = [{edits: seconds(part, conditions, edits) for edits in ("published", "sound")} for _ in range(4)]
+        for edits in repeats[0]:
+            first, *later = (repeat[edits] for repeat in repeats)
+            spread = f"{min(later):.1f} to {max(later):.1f}"
+            print(f"  {edits}: {statistics.median(later):.1f} s ({spread}; the first time: {first:.1f} s)")
 
 
 if __name__ == "__main__":
