@@ -1,7 +1,7 @@
 """Sound edits: passages that state a false answer, and neither betray the true one nor contradict themselves.
 
-docs/conditions.md defines them. `sound_edit` chooses the editor for the answer's sort, tries substitutes in turn,
-and checks the passages that each one makes.
+docs/conditions.md defines them. `editor_for` chooses the editor for the answer's sort. `sound_edit` tries substitutes
+in turn, and checks the passages that each one makes.
 """
 
 import random
@@ -82,7 +82,7 @@ def sound_edit(
 
 
 def require_an_answer(editor: Editor) -> None:
-    """Refuse passages that do not answer the question, and a question that answers itself."""
+    """Refuse passages that do not answer the question."""
     texts = editor.texts
     if not editor.mentions:
         raise Ineligible(reasons.BY_CHANCE)

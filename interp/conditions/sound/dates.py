@@ -10,6 +10,7 @@ from interp.conditions.context import Ineligible
 from interp.conditions.sound import reasons
 from interp.conditions.sound.editor import Draft, Editor, Unsuitable, keeps_order
 from interp.conditions.sound.texts import Change, Field, Place, Texts
+from interp.conditions.substitutes.numbers import ordinal_ending
 from interp.data.records import Passage
 from interp.matching.dates import MONTHS, Date
 from interp.matching.tokens import tokens_of
@@ -198,7 +199,8 @@ class DateEditor(Editor):
         month = MONTHS[move.month - 1].capitalize()
         parts = {"month": month if found["month"].lower() in MONTHS else month[:3]}
         if found["day"] and move.day:
-            parts["day"] = str(move.day) if found["day"].isdecimal() else _ordinal(move.day)
+            ending = "" if found["day"].isdecimal() else ordinal_ending(move.day)
+            parts["day"] = f"{move.day}{ending}"
         if found["year"]:
             parts["year"] = str(self._moved_year(int(found["year"]), move))
         text = found[0]
@@ -235,7 +237,3 @@ def _century(text: str) -> int:
     """The hundreds of its years: 18 for the 19th."""
     number = next(tokens_of(fold(text)))
     return int(number.key.strip("\0")) - 1 if number.is_number else 0
-
-
-def _ordinal(day: int) -> str:
-    return f"{day}{'th' if 10 < day < 14 else {1: 'st', 2: 'nd', 3: 'rd'}.get(day % 10, 'th')}"

@@ -8,7 +8,6 @@ from interp.conditions.sound.editor import Unsuitable
 from interp.conditions.sound.referents import PEOPLE, Referent, Sort
 from interp.conditions.sound.stand_ins import genders_by_pronouns
 from interp.conditions.sound.texts import Place, Texts, stems
-from interp.conditions.sound.words import capitalised_word_before
 from interp.conditions.substitutes import numbers
 from interp.conditions.substitutes.checks import SMALL_WORDS
 from interp.conditions.substitutes.kinds import Kind, asked_kind, asked_phrase
@@ -65,8 +64,7 @@ def as_a_name(substitute: str, referent: Referent, question: str) -> str:
     if referent.sort is Sort.HEADED and (heads := set(words(substitute)) & set(lexicon.listed("heads"))):
         _require(not heads.isdisjoint(words(referent.name)))
     _require(_suits_the_pronouns(substitute, referent, question))
-    is_a_surname = " " not in referent.name and any(map(capitalised_word_before, referent.mentions))
-    return substitute.split()[-1] if referent.sort is Sort.PERSON and is_a_surname else substitute
+    return substitute.split()[-1] if referent.sort is Sort.PERSON and referent.is_a_bare_surname else substitute
 
 
 def as_a_noun(substitute: str, noun: str, kind: Kind | None, texts: Texts) -> str:

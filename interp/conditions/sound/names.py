@@ -205,17 +205,18 @@ class NameEditor(Editor):
     def _telling_spellings(self) -> Iterator[Place]:
         """A lyric or a quoted word that spells the name, another accepted person's surname, and a rare first name."""
         for mention in self.texts.mentions:
-            is_quoted = mention.before.endswith(('"', "“")) or len(mention.text.split()) > 2
+            is_quoted = mention.opens_a_quotation or len(mention.text.split()) > 2
             if mention.passage in self.supporting and mention.text.islower() and is_quoted:
                 yield mention
-        people = [answer for answer in self.texts.answers if " " in answer and PERSONS_NAME.fullmatch(answer)]
-        if self._referents[0].sort is Sort.PERSON:
-            surnames = self.texts.mentions_of(Matcher(map(forms.last_word, people)))
-            yield from (one for one in surnames if one.passage in self.supporting and one.text.istitle())
         first = self._referents[0]
+        if first.sort is not Sort.PERSON:
+            return
+        people = [answer for answer in self.texts.answers if " " in answer and PERSONS_NAME.fullmatch(answer)]
+        surnames = self.texts.mentions_of(Matcher(map(forms.last_word, people)))
+        yield from (one for one in surnames if one.passage in self.supporting and one.text.istitle())
         first_name = forms.first_word(first.name)
         is_rare = len(first_name) > 5 and not lexicon.gender_of(first_name)
-        if first.sort is Sort.PERSON and is_rare and fold(first_name) not in words(self.texts.question):
+        if is_rare and fold(first_name) not in words(self.texts.question):
             yield from self.texts.find(regex.compile(rf"\b{regex.escape(first_name)}\b"), self.supporting)
 
     def _is_free(self, name: str, place: int, taken: list[str]) -> bool:
@@ -251,7 +252,7 @@ class NameEditor(Editor):
 def _can_go_together(first: Referent, other: Referent) -> bool:
     """Beside a title, another accepted name is mostly a character or a part of it, and no second answer."""
     are_works = [referent.sort is Sort.WORK for referent in (first, other)]
-    are_quoted = all(one.mentions[0].before.endswith(('"', "“")) for one in (first, other))
+    are_quoted = all(one.mentions[0].opens_a_quotation for one in (first, other))
     is_a_variant = " " not in other.name and fold(other.name)[:5] == fold(forms.last_word(first.name))[:5]
     return not is_a_variant and (not any(are_works) or (all(are_works) and are_quoted))
 
@@ -261,7 +262,7 @@ def _may_be_its_hero(referent: Referent) -> bool:
     if referent.sort is not Sort.WORK:
         return False
     is_partial = any(len(words(one.text)) == 1 < len(words(referent.name)) for one in referent.mentions)
-    quoted = {one.before.endswith(('"', "“")) for one in referent.mentions}
+    quoted = {one.opens_a_quotation for one in referent.mentions}
     return is_partial or (bool(lexicon.gender_of(referent.name)) and len(quoted) > 1)
 
 

@@ -26,7 +26,6 @@ _WORK_BEFORE = regex.compile(r"""(?:\b(?:film|novel|song|episode|album|series|bo
 _WORK_AFTER = regex.compile(r" (?:is|was) an? [\w -]{0,40}\b(?:film|novels?|song|episode|album|series|book)\b")
 _LIFE_DATES = regex.compile(r" \([^()]{0,80}?(?:\bborn\b|\d \p{Lu}\p{Ll}+ \d{4} ?–|\d, \d{4} ?–)")
 _THING_BEFORE = regex.compile(r"\b(?:[Tt]he|bank|company|party|firm|studio|label|network|team|club|group) \Z")
-_REGION_AFTER = regex.compile(r", \p{Lu}")
 _THING_AFTER = regex.compile(r", (?:which|led by)\b")
 _ASKS_WHO_SINGS = regex.compile(r"(?i)\bwho (?:\w+ )?(?:sings?|sang|sung|singing|recorded|performed)\b")
 _NAMES_A_WORK = regex.compile(r"(?i)\b(?:film|movie|song|book|novel|episode|album|sequel)\b")
@@ -78,6 +77,11 @@ class Referent:
         """`Lady` and `Sir` stay in the text, so the name after them must suit them."""
         before = [mention.before for mention in self.mentions]
         return next((gender for gender, ranks in _RANKS.items() if any(text.endswith(ranks) for text in before)), "")
+
+    @property
+    def is_a_bare_surname(self) -> bool:
+        """Whether its name is one word, before which the passages put another name."""
+        return " " not in self.name and any(map(capitalised_word_before, self.mentions))
 
     @property
     def is_team(self) -> bool:
@@ -185,7 +189,7 @@ def _is_a_person(mentions: list[Place], question: str, people: People) -> bool:
         return False
     if any(_LIFE_DATES.match(mention.after) for mention in mentions):
         return True
-    if asks_for_a_place(question) and all(_REGION_AFTER.match(mention.after) for mention in mentions):
+    if asks_for_a_place(question) and all(mention.has_a_region_after_it for mention in mentions):
         return False  # Ann Arbor
     has_a_first_name = bool(lexicon.gender_of(name))
     as_a_thing = [one for one in mentions if _THING_BEFORE.search(one.before) or _THING_AFTER.match(one.after)]

@@ -15,13 +15,12 @@ from interp.conditions.sound.referents import (
     distinctive_part,
     ends_in_a_numeral,
 )
-from interp.conditions.sound.words import capitalised_word_before, nearest_members
+from interp.conditions.sound.words import nearest_members
 from interp.conditions.substitutes import People, numbers
 from interp.conditions.substitutes.kinds import Kind
 from interp.matching.english import CAPITALISED, could_name_a_person
 
 _FIRST_NAME_AND_SURNAME = regex.compile(rf"{CAPITALISED} {CAPITALISED}")
-_REGION = regex.compile(r", \p{Lu}")
 _PRONOUNS = {
     "women": regex.compile(r"(?i)\b(?:she|her|actress|woman|girl|female|women's|ladies)\b"),
     "men": regex.compile(r"(?i)\b(?:he|his|him|male|(?:gentle)?men's)\b"),
@@ -59,7 +58,7 @@ def _is_a_town(referent: Referent) -> bool:
     """Also a well-known city that stands with its region, since another such city would not suit that region."""
     if referent.kind is None or referent.kind.name != "city":
         return referent.sort is Sort.PLACE and " of " not in referent.name and not _has_an_article(referent)
-    return referent.sort is not Sort.LISTED or any(_REGION.match(mention.after) for mention in referent.mentions)
+    return referent.sort is not Sort.LISTED or any(mention.has_a_region_after_it for mention in referent.mentions)
 
 
 def _members(referent: Referent, kind: Kind, rng: random.Random) -> list[str]:
@@ -78,7 +77,7 @@ def _people(referent: Referent, people: People, rng: random.Random) -> Iterator[
     asked = referent.kind.name if referent.kind else ""
     gender = referent.gender_by_rank or lexicon.gender_of(referent.name)
     is_one_word = " " not in referent.name
-    if is_one_word and (asked == "surname" or any(map(capitalised_word_before, referent.mentions))):
+    if referent.is_a_bare_surname or (is_one_word and asked == "surname"):
         yield from nearest_members(kinds["surname"], referent.name, rng)
     elif ends_in_a_numeral(referent.name) and referent.name.count(" ") == 1:  # a pope or a monarch
         yield from (f"{name} {rng.choice(_NUMERALS)}" for name in _shuffled(gender or "men", rng))

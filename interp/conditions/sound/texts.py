@@ -21,6 +21,7 @@ _QUESTION_WORDS = frozenset(
 )
 _SENTENCE_START = regex.compile(r"""(?:\A|(?<!\b\p{Lu}|\b(?:Mr|Mrs|Dr|St))[.!?]["”')]*\s|\n)[\s"“'(]*\Z""")
 _SENTENCE_END = regex.compile(r"""(?<!\b\p{Lu}|\b(?:Mr|Mrs|Dr|St|No))[.!?]["”')]*\s+(?=\P{Ll})|\n""")
+_REGION = regex.compile(r", \p{Lu}")
 _INDEFINITE_ARTICLE = regex.compile(r"\b([Aa]n?) \Z")
 _VOWEL_SOUND = regex.compile(r"(?i)(?!eu|uni|us[aeu]|uk|ur[au]|ut[aeo]|one\b)[aeiou8]|h(?:our|onest|eir)|1[18](?!\d)")
 
@@ -63,6 +64,15 @@ class Place:
     @property
     def starts_a_sentence(self) -> bool:
         return bool(_SENTENCE_START.search(self.before))
+
+    @property
+    def opens_a_quotation(self) -> bool:
+        return self.before.endswith(('"', "“"))
+
+    @property
+    def has_a_region_after_it(self) -> bool:
+        """As `Harl` has in `Harl, Ohio`."""
+        return bool(_REGION.match(self.after))
 
     def sentence(self) -> "Place":
         text = self.field.text

@@ -132,8 +132,7 @@ class _Mover:
         digits = self._digits(piece["digits"], suffix.lower(), self.answer[: piece.start()], self.answer[piece.end() :])
         if suffix.lower() in ("st", "nd", "rd", "th"):
             number = int(float(digits.replace(",", "")))
-            ending = "th" if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
-            suffix = _cased_like(suffix, ending)
+            suffix = _cased_like(suffix, ordinal_ending(number))
         return digits + suffix
 
     def _date_part(self, part: str) -> str:
@@ -195,6 +194,10 @@ def _other(names: Sequence[str], word: str, step: int, lowest: int) -> str:
 
 def _padded_like(model: str, number: int) -> str:
     return str(number).zfill(len(model) if model[0] == "0" else 1)
+
+
+def ordinal_ending(number: int) -> str:
+    return "th" if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
 
 
 def _cased_like(model: str, word: str) -> str:
