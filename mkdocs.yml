@@ -34,6 +34,7 @@ nav:
       - docs/steering.md
       - docs/citations.md
       - docs/detection.md
+      - docs/evidence.md
       - docs/training.md
       - docs/studies.md
       - docs/page.md

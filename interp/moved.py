@@ -102,7 +102,6 @@ _MOVED_NAMES = {
     "metrics.answers.is_correct": "metrics.answers:gives",
     "metrics.answers.names": "metrics.answers:gives",
     "metrics.answers.conclusion": "metrics.rules:LATEST.conclusion",
-    "metrics.answers.sentence_spans": "metrics.sentences:sentence_spans",
     "metrics.answers.whole_sentences": "metrics.sentences:whole_sentences",
     "metrics.statistics.adr": "metrics.outcomes:adr",
     "metrics.statistics.paired_adr": "metrics.outcomes:paired_adr",

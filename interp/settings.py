@@ -437,8 +437,8 @@ class Settings:
         "auto",
         "Citations",
         PINNED,
-        "How sources are scored. auto is learned-attention where the model has its weights, and else attention.",
-        choices=("auto", "learned-attention", "attention", "ablation", "leave-one-out"),
+        "How sources are scored. auto is learned-attention where the model has its weights, and else retrieval-heads.",
+        choices=("auto", "learned-attention", "retrieval-heads", "attention", "ablation", "leave-one-out"),
     )
     citation_weights: str | None = _setting(
         None,

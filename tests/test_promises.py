@@ -211,5 +211,13 @@ def test_citation_weights_of_format_1_and_a_run_with_them(cli, tmp_path):
 def test_a_detector_of_format_1_with_thresholds_and_its_verdicts():
     stored = interp.open_run(STORED / "run-1-verdicts")
     found = interp.detect(STORED / "detector-1-verdicts", STORED / "log.jsonl", STORED / "model", progress=False)
-    pd.testing.assert_frame_equal(found.responses, stored.risks, atol=1e-4, check_dtype=False)
+    pd.testing.assert_frame_equal(found.responses[list(stored.risks)], stored.risks, atol=1e-4, check_dtype=False)
     assert stored.risks["verdict"].notna().all()
+
+
+def test_a_detector_of_format_1_that_checks_evidence_and_its_run():
+    stored = interp.open_run(STORED / "run-1-evidence")
+    found = interp.detect(STORED / "detector-1-evidence", STORED / "log.jsonl", STORED / "model", progress=False)
+    pd.testing.assert_frame_equal(found.responses[list(stored.risks)], stored.risks, atol=1e-3, check_dtype=False)
+    assert stored.statements()["source"].fillna("").tolist() == ["It ends in the North Sea.", "", ""]
+    assert stored.evidence["finding"][0] == "entailed"

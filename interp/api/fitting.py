@@ -123,18 +123,18 @@ def detect(
     progress: bool = True,
     **settings: Unpack[DetectKeywords],
 ) -> Detection:
-    """Give each response, and each of its sentences, a risk of being hallucinated. No label is needed.
+    """Give each response, and each of its sentences, a risk of being hallucinated and a verdict. No label is needed.
 
     Args:
-        detector: The `out` of `fit_detector`, or what that returns. Without one, the default model has a bundled
-            detector, and any other gets a `label_free_score` in place of a risk.
-        dataset: A file or a table with a question, passages and a response in each row.
+        detector: The `out` of `fit_detector`, or what that returns. By default it is the bundled one, which
+            serves any model.
+        dataset: A file or a table with passages, a response and any question in each row.
         model: The model that reads the responses. By default it is the detector's.
         out: A folder in which the risks, the citations and their page are stored.
         **settings: The options.
 
     Returns:
-        The risks, from 0 to 1, with their verdicts. `open_run` of its `folder` has the citations.
+        The risks, from 0 to 1, with their verdicts and evidence. `open_run` of its `folder` has the citations.
     """
     if dataset is None:
         raise InterpError("Give the responses as dataset=, as in interp.detect(dataset='log.jsonl').")

@@ -127,7 +127,7 @@ class _Account(TypedDict, total=False):
 
 
 class _Citations(TypedDict, total=False):
-    cite_by: Literal["auto", "learned-attention", "attention", "ablation", "leave-one-out"] | None
+    cite_by: Literal["auto", "learned-attention", "retrieval-heads", "attention", "ablation", "leave-one-out"] | None
     citation_weights: str | PathLike[str] | None
     source_unit: Literal["sentence", "passage"] | None
     ablations: int | None

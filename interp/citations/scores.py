@@ -9,7 +9,9 @@ LEAVE_ONE_OUT = "leave-one-out"
 ABLATION = "ablation"
 ATTENTION = "attention"
 LEARNED_ATTENTION = "learned-attention"
-WAYS = (LEAVE_ONE_OUT, ABLATION, ATTENTION, LEARNED_ATTENTION)
+RETRIEVAL_HEADS = "retrieval-heads"
+BY_ATTENTION = (ATTENTION, RETRIEVAL_HEADS, LEARNED_ATTENTION)
+WAYS = (LEAVE_ONE_OUT, ABLATION, *BY_ATTENTION)
 
 Masks = Bool[np.ndarray, "mask source"]  # true where a source is kept
 Logprobs = Float[np.ndarray, "mask statement"]
@@ -49,7 +51,7 @@ def attention_scores(
     attention: Float[np.ndarray, "statement source layer head"],
     weights: Float[np.ndarray, "layer head"] | None = None,
 ) -> Scores:
-    """The mean over heads, or their sum with learned weights."""
+    """The mean over heads, or their weighted sum."""
     if weights is None:
         return attention.mean((2, 3), dtype=np.float64)
     return np.einsum("ijlh,lh->ij", attention, weights, dtype=np.float64)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from interp.data.records import Passage
-from interp.metrics.sentences import sentence_spans
+from interp.evidence.pieces import pieces_of
 from interp.prompts.templates import PromptText
 from interp.prompts.tokens import PromptEncoder
 from interp.text import Span
@@ -31,9 +31,10 @@ class Sources:
         """`unit` is "sentence" or "passage"."""
         parts = []
         for index, passage in enumerate(passages):
-            spans = sentence_spans(passage.text) or [(0, 0)]  # a condition may leave a title alone
             if unit == "passage":
-                spans = [(spans[0][0], spans[-1][1])]
+                spans = [(len(passage.text.rstrip()) - len(passage.text.strip()), len(passage.text.rstrip()))]
+            else:  # a condition may leave a title alone
+                spans = [(piece.start, piece.end) for piece in pieces_of(passage.text)] or [(0, 0)]
             parts += [Source(index, start, end) for start, end in spans]
         return cls(tuple(passages), tuple(parts), unit == "passage")
 
@@ -45,14 +46,13 @@ class Sources:
 
     def kept(self, mask: Sequence[bool]) -> list[Passage]:
         """The passages without the sources that are False. One that loses them all goes, with its title."""
-        following = [*self.parts[1:], None]
-        marked = (pair for pair, is_kept in zip(zip(self.parts, following, strict=True), mask, strict=True) if is_kept)
         passages = []
-        for index, pairs in groupby(marked, key=lambda pair: pair[0].passage):
-            passage = self.passages[index]
-            # Each takes along the spaces or the line break after it.
-            pieces = (passage.text[own.start : _next_start(own, after)] for own, after in pairs)
-            passages.append(replace(passage, text="".join(pieces).strip()))
+        for index, pairs in groupby(zip(self.parts, mask, strict=True), key=lambda pair: pair[0].passage):
+            marked = list(pairs)
+            dropped = [source for source, is_kept in marked if not is_kept]
+            if len(dropped) < len(marked):
+                passage = self.passages[index]
+                passages.append(replace(passage, text=_without(passage.text, dropped)))
         return passages
 
     def marked_in(self, prompt: PromptText) -> PromptText:
@@ -67,13 +67,17 @@ class Sources:
         return replace(prompt, source_spans=tuple(spans))
 
 
-def _next_start(own: Source, after: Source | None) -> int:
-    return after.start if after and after.passage == own.passage else own.end
+def _without(text: str, dropped: Sequence[Source]) -> str:
+    """Each takes along the comma and the spaces after it. A table keeps its header, and a record its brackets."""
+    starts = [source.start for source in dropped]
+    ends = [source.end for source in dropped]
+    first, *others = (text[end:start] for end, start in zip([0, *ends], [*starts, len(text)], strict=True))
+    return "".join([first, *(part.removeprefix(",").lstrip() for part in others)]).strip()
 
 
 @dataclass(frozen=True)
 class Statements:
-    """A response, cut into its sentences."""
+    """A response, cut into its sentences, table rows and fields."""
 
     text: str
     ids: tuple[int, ...]
@@ -85,11 +89,13 @@ class Statements:
         ids = encoder.continuation(cue, text)
         spans: list[Span] = []
         counts: list[int] = []
-        whole = sentence_spans(text)
-        token_counts = encoder.count_by_piece(ids, [text[start:end] for start, end in whole])
+        whole = [(piece.start, piece.end) for piece in pieces_of(text)]
+        # What stands between two statements, such as a table's header, is read with the later one.
+        edges = [0, *(end for _, end in whole)]
+        token_counts = encoder.count_by_piece(ids, [text[start:end].strip() for start, end in pairwise(edges)])
         for (start, end), count in zip(whole, token_counts, strict=True):
             if count:
-                spans.append((start if spans else 0, end))
+                spans.append((start, end))
                 counts.append(count)
             elif spans:  # all its characters lie in the last token of the one before
                 spans[-1] = spans[-1][0], end

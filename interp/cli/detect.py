@@ -38,8 +38,7 @@ def score(
         Path | None,
         typer.Argument(
             metavar="[DIR]",
-            help="The --out of `interp detect fit`. Without one, the default model has a bundled detector, and any "
-            "other gets a label-free score.",
+            help="The --out of `interp detect fit`. By default it is the bundled detector, which serves any model.",
         ),
     ] = None,
     out: Out = None,

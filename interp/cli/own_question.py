@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from interp.data.records import NO_QUESTION
 from interp.errors import InterpError
 from interp.settings import Settings
 
@@ -25,6 +26,8 @@ def with_own_question(settings: Settings, **fields: Any) -> tuple[Settings, list
     row = {name: value for name, value in fields.items() if value not in (None, [])}
     if not row:
         return settings, None
+    if row.keys() == {"passages", "response"}:
+        row["question"] = NO_QUESTION
     has_data = settings.example or settings.dataset != Settings().dataset
     if has_data or "question" not in row or row.keys().isdisjoint({"answers", "passages"}):
         raise InterpError("Give either --question with its --passage and any --answer, or --dataset and --example.")

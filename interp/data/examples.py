@@ -21,7 +21,7 @@ from interp.data.layouts.layout import LeftOut
 from interp.data.log_columns import packed
 from interp.data.notes import Notes
 from interp.data.passages import read_gold_titles, read_passages
-from interp.data.records import Conflict, Example, Passage
+from interp.data.records import NO_QUESTION, Conflict, Example, Passage
 from interp.errors import InterpError
 from interp.matching.verdicts import opposite_of, verdict_of
 from interp.metrics.thinking import without_thinking
@@ -105,7 +105,7 @@ class _Row:
             label=label,
             answer_parts=parts,
             conflict=conflict,
-            instruction_source=self._text("instruction_source"),
+            instruction_source=self._text("instruction_source") or self._what_is_summed_up(passages),
             relation=self._relation(),
             log_columns=packed(self._value(LOG_COLUMNS) or {}),
         )
@@ -136,6 +136,10 @@ class _Row:
             conflict=Conflict(substitutes, ()),
             is_raw=True,
         )
+
+    def _what_is_summed_up(self, passages: tuple[Passage, ...]) -> str:
+        """Summaries all have one question, so their sources tell them apart in a sample and in folds."""
+        return " ".join(passage.text for passage in passages) if self._text("question") == NO_QUESTION else ""
 
     def _value(self, field: str) -> Any:
         return self._found.get(field, ("", None))[1]

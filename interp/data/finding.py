@@ -6,7 +6,7 @@ from typing import Any
 
 from interp.data.fields import LABEL_FIELDS, Fields, Found, column_key, numbered_passages
 from interp.data.formats.record import Record
-from interp.data.layouts import LAYOUTS, evaluation, nested, ragtruth
+from interp.data.layouts import LAYOUTS, evaluation, nested, ragtruth, summaries
 from interp.data.layouts.layout import Cells
 from interp.data.notes import Notes
 from interp.errors import InterpError
@@ -65,6 +65,7 @@ class FieldFinder:
         if found.keys() == {"id", "passages"} and found["passages"][0].lower() == "text":  # BEIR's queries
             found["question"] = found.pop("passages")
             found["answers"] = "", None
+        self._read_as_a_summary(found, record, used)
         self._require_fields(found, record)
         unused = self._unused(record, used, is_exported="condition" in found)
         if self._purpose is Purpose.QUESTIONS:
@@ -93,6 +94,20 @@ class FieldFinder:
                 wanted = self._fields.names | (set() if self._needs_responses else _FALSE_PASSAGES)
                 return {field: place for field, place in found.items() if field in wanted}, cells.used
         return {}, set()
+
+    def _read_as_a_summary(self, found: Found, record: Record, used: set[Any]) -> None:
+        """A log that has no question may hold summaries of sources, or texts that were written from records."""
+        has_a_question = "question" in {*found, *self.columns, *self._fields.chosen} or "prompt" in found
+        if self._purpose is Purpose.QUESTIONS or has_a_question:
+            return
+        cells = Cells(record.values, record.where)
+        if summary := summaries.as_a_summary(found, cells, self._fields.chosen):
+            found |= summary
+            used |= cells.used
+            self._notes.say(
+                f"There is no question, so each response is read as a summary of its {summary['passages'][0]!r}. "
+                "If a column holds the questions, name it with --field question=COLUMN."
+            )
 
     def _require_fields(self, found: Found, record: Record) -> None:
         needed = {"question", "answers", *self._fields.chosen}

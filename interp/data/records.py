@@ -7,6 +7,7 @@ from interp.matching import Matcher
 from interp.text import Span
 
 ROLES = ("gold", "supporting", "edited", "distracting", "random", "unknown")
+NO_QUESTION = "What do the documents say?"  # what a summary, or a text written from a record, is read as answering
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,8 +13,9 @@ from sklearn.preprocessing import StandardScaler
 from interp.detection.classifier import Classifier, Linear, opinions
 from interp.detection.familiarity import Familiar
 from interp.detection.folds import fold_count, folds
-from interp.detection.signals import SUMMARIES, Response
+from interp.detection.signals import OF_THE_TEXT, SUMMARIES, Response
 from interp.detection.verdicts import thresholds_of
+from interp.evidence.findings import CONTRADICTED
 
 # A few summaries stand beside hundreds of heads. Under one penalty, the heads would drown them.
 SUMMARY_SCALE = 5
@@ -25,15 +26,28 @@ _SHARE_OF_LAYERS, _SHARE_OF_HEADS = 0.25, 0.1
 
 def fit(responses: Sequence[Response], seed: int) -> Classifier:
     labels = np.array([response.label for response in responses], dtype=bool)
-    classifier, held_out = _fitted(responses, labels, seed)
+    familiar = Familiar.of([response.example for response in responses])
+    of_the_text = _with_rules([response.with_first_features(len(OF_THE_TEXT)) for response in responses], labels, seed)
     pks, ecs = _baselines(responses, labels)
     return replace(
-        classifier,
+        _with_rules(responses, labels, seed),
         pks=pks,
         ecs=ecs,
-        thresholds=[] if held_out is None else thresholds_of(expit(held_out), labels),
-        familiar=Familiar.of([response.example for response in responses]),
+        familiar=familiar,
+        of_the_text=replace(of_the_text, familiar=familiar),
     )
+
+
+def _with_rules(responses: Sequence[Response], labels: np.ndarray, seed: int) -> Classifier:
+    """With the risk of a contradiction, and the thresholds that its held-out risks give."""
+    classifier, held_out = _fitted(responses, labels, seed)
+    contradicted = labels[[any(check.finding == CONTRADICTED for check in one.checks) for one in responses]]
+    # Laplace's rule of succession, since a small fit may have no contradiction at all.
+    classifier = replace(classifier, contradicted_risk=float(contradicted.sum() + 1) / (len(contradicted) + 2))
+    if held_out is None:
+        return replace(classifier, thresholds=[])
+    risks = [classifier.ruled(risk, one.checks) for risk, one in zip(expit(held_out), responses, strict=True)]
+    return replace(classifier, thresholds=thresholds_of(np.array(risks), labels))
 
 
 def _fitted(responses: Sequence[Response], labels: np.ndarray, seed: int) -> tuple[Classifier, np.ndarray | None]:

@@ -9,7 +9,17 @@ from interp.metrics import statistics
 from interp.metrics.paired import ESTIMATE
 from interp.metrics.ranking import average_precisions, compared_aucs
 
-BASELINES = ("length", "logprob", "pks", "pks_minus_ecs", "novel_words", "label_free_score", "writer_rate")
+BASELINES = (
+    "length",
+    "logprob",
+    "pks",
+    "pks_minus_ecs",
+    "novel_words",
+    "entailment",
+    "label_free_score",
+    "writer_rate",
+    "text_alone",
+)
 _AUC_COLUMNS = ["score", "n", "auc", "low", "high", "lead", "lead_low", "lead_high", "interval_note"]
 _PRECISION_COLUMNS = ["average_precision", "average_precision_low", "average_precision_high", "hallucinated"]
 _RISK_EDGES = (0, 0.1, 0.3, 0.5, 0.7, 1)

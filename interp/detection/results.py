@@ -13,7 +13,10 @@ from interp.files import atomic
 
 RISK_FILES = ("risks.parquet", "sentence_risks.parquet")
 RESPONSE_COLUMNS = ["example_id", "question_key", "label", "risk", "length", "logprob"]  # and more, if it has them
-SENTENCE_COLUMNS = ["example_id", "start", "end", "text", "label", "risk"]
+SENTENCE_COLUMNS = [
+    *("example_id", "start", "end", "text", "label", "risk"),
+    *("verdict", "reason", "evidence", "wrong_markers"),
+]
 
 
 @dataclass(frozen=True)
@@ -21,16 +24,16 @@ class Detection:
     """From `fit_detector`, whose risks are out of fold, or from `detect`. It can stand for its detector's path.
 
     Attributes:
-        detector: The detector's folder. It is None where the model has none, and there is only a label-free score.
-        responses: A row for each response: its `risk`, its `verdict`, any `warning`, the baselines' scores, its
-            `question` and `response`, and the log's own columns.
-        sentences: A row for each of their sentences, with its `risk`.
+        detector: The detector's folder.
+        responses: A row for each response: its `risk`, its `verdict` and the `reason` for it, any `wrong_markers` or
+            `warning`, the baselines' scores, its `question` and `response`, and the log's own columns.
+        sentences: A row for each of their statements, with its `risk`, `verdict`, `reason` and `evidence`.
         skipped: The responses that could not be read, and why.
         cross_validated: Whether each risk is from a detector that has not seen its question.
         folder: The run folder with the citations, for `open_run`. Without `out`, it lasts as long as this does.
     """
 
-    detector: Path | None
+    detector: Path
     responses: pd.DataFrame
     sentences: pd.DataFrame
     skipped: pd.DataFrame
@@ -38,12 +41,10 @@ class Detection:
     folder: Path | None = None
 
     def __fspath__(self) -> str:
-        if self.detector is None:
-            raise InterpError("These are label-free scores, and no detector. Fit one with interp.fit_detector.")
         return str(self.detector)
 
     def __repr__(self) -> str:
-        return f"Detection({str(self.detector or 'label-free')!r}: {len(self.responses):,} responses)"
+        return f"Detection({str(self.detector)!r}: {len(self.responses):,} responses)"
 
     def auc(self, by: str | None = None) -> pd.DataFrame:
         """Give the AUC, from 0 to 1: the chance that a hallucinated response outranks a faithful one.
@@ -98,4 +99,4 @@ def read_risks(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
         raise InterpError(
             f"The risks in {folder} are damaged ({first_line(error)}). Repeat the command, which keeps its signals."
         ) from error
-    return responses, sentences
+    return responses, sentences.reindex(columns=SENTENCE_COLUMNS)  # a stored table may have only the first six

@@ -14,9 +14,10 @@ from interp.detection.classifier import Classifier
 from interp.detection.folds import fold_count, folds
 from interp.detection.results import RESPONSE_COLUMNS, SENTENCE_COLUMNS
 from interp.detection.signals import Response
-from interp.detection.verdicts import REFUSAL, SUPPORTED, UNSUPPORTED, is_refusal, threshold_for
-from interp.metrics.sentences import sentence_spans
+from interp.detection.verdicts import REFUSAL, response_verdict, statement_verdicts, threshold_for
+from interp.evidence.findings import Check
 from interp.runs.fitted import question_key
+from interp.text import Span
 
 _WRITERS = ("writer", "model", "model_name", "generator", "llm")  # a log's names for what wrote a response
 
@@ -24,66 +25,72 @@ _WRITERS = ("writer", "model", "model_name", "generator", "llm")  # a log's name
 @dataclass(frozen=True)
 class Scored:
     example: Example
-    signals: Response | None  # None if it has no passages, so that nothing was read
-    classifier: Classifier | None  # None if the model has no detector
+    spans: list[Span]  # of its statements
+    checks: list[Check]
+    signals: Response | None = None  # None if it has no passages, so that nothing was read
+    classifier: Classifier | None = None
 
 
 def risk_tables(scored: Sequence[Scored], precision: float) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Of the responses, and of their sentences."""
     rows = [_rows(one, precision) for one in scored]
     responses = pd.DataFrame([response for response, _ in rows])
-    texts = ["verdict", "warning", "question", "response"]
+    texts = ["verdict", "reason", "wrong_markers", "warning", "question", "response"]
     columns = dict.fromkeys([*RESPONSE_COLUMNS, *responses.columns.drop(texts), "label_free_score", *texts])
     responses = responses.reindex(columns=list(columns))
-    responses = responses.astype({"label": "boolean", "risk": float, "verdict": object, "warning": object})
+    types = {"label": "boolean", "risk": float} | dict.fromkeys(("verdict", "reason", "wrong_markers"), object)
+    responses = responses.astype(types | {"warning": object})
     own_columns = list(responses)
     responses = with_log_columns(responses, [one.example.log_columns for one in scored])
     if (writer := writer_column(responses.columns.drop(own_columns))) and "writer_rate" not in responses:
         responses = _with_writer_rates(responses, writer)
     sentences = pd.DataFrame([row for _, own in rows for row in own], columns=SENTENCE_COLUMNS)
-    return responses, sentences.astype({"label": "boolean", "risk": float})
+    return responses, sentences.astype(types | {"evidence": object})
 
 
-def _rows(scored: Scored, precision: float) -> tuple[dict[str, Any], list[list[Any]]]:
+def _rows(scored: Scored, precision: float) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     example = scored.example
     text = example.response or ""
-    signals = scored.signals
-    classifier = scored.classifier
-    spans = signals.spans if signals else sentence_spans(text)
-    refuses = is_refusal(text)
-    row: dict[str, Any] = {
+    risk, risks, is_risky = _risks(scored, precision)
+    verdicts = statement_verdicts(scored.checks, risks, is_risky)
+    labels: Sequence[bool | None] = example.sentence_labels(scored.spans) or [None] * len(scored.spans)
+    sentences = [
+        {"example_id": example.id, "start": start, "end": end, "text": text[start:end], "label": label, "risk": own}
+        | verdict._asdict()
+        | {"evidence": check.evidence or None, "wrong_markers": " ".join(check.wrong_markers) or None}
+        for (start, end), check, label, own, verdict in zip(
+            scored.spans, scored.checks, labels, risks, verdicts, strict=True
+        )
+    ]
+    row = {
         "example_id": example.id,
         "question_key": question_key(example.asked),
         "label": example.label.hallucinated if example.label else None,
+        "risk": risk,
         "length": float(len(text)),
+        **response_verdict(scored.checks, verdicts)._asdict(),
+        "wrong_markers": " ".join(marker for check in scored.checks for marker in check.wrong_markers) or None,
+        "warning": None,
+        "question": example.question,
+        "response": text,
     }
-    risk: float | None = None
-    risks: Sequence[float | None] = [None] * len(spans)
-    verdict = None
-    if signals is None:  # nothing supports a claim that has no passages
-        risk = float(not refuses)
-        risks = [risk] * len(spans)
-        verdict = UNSUPPORTED
-    else:
-        row |= signals.baselines() | (classifier.baselines(signals) if classifier else {})
-    if signals and classifier:
-        risk, risks = classifier.risks(signals)
-        if threshold := threshold_for(classifier.thresholds or (), precision):
-            verdict = UNSUPPORTED if risk >= threshold.risk else SUPPORTED
-        if refuses and classifier.thresholds is not None:  # a released detector has none, and keeps its scores
-            risk = 0.0
-            risks = [0.0] * len(spans)
-    if refuses:
-        verdict = REFUSAL
-        row |= {"label_free_score": 0.0} if signals else {}
-    familiar = classifier.familiar if classifier and signals and not refuses else None
-    row |= {"risk": risk, "verdict": verdict, "warning": familiar.warning_for(example) if familiar else None}
-    labels: Sequence[bool | None] = example.sentence_labels(spans) or [None] * len(spans)
-    sentences = [
-        [example.id, start, end, text[start:end], label, value]
-        for (start, end), label, value in zip(spans, labels, risks, strict=True)
-    ]
-    return row | {"question": example.question, "response": text}, sentences
+    if scored.signals and scored.classifier:
+        row |= scored.signals.baselines | scored.classifier.baselines(scored.signals)
+        if row["verdict"] == REFUSAL:
+            row["label_free_score"] = 0.0
+        elif scored.classifier.familiar:
+            row["warning"] = scored.classifier.familiar.warning_for(example)
+    return row, sentences
+
+
+def _risks(scored: Scored, precision: float) -> tuple[float, list[float], bool | None]:
+    """The response's risk, its statements', and whether the first reaches the threshold, if there is one."""
+    if not (scored.signals and scored.classifier):  # nothing supports a claim that has no passages
+        risks = [float(bool(check.claim)) for check in scored.checks]
+        return max(risks), risks, True
+    risk, risks = scored.classifier.risks(scored.signals)
+    threshold = threshold_for(scored.classifier.thresholds or (), precision)
+    return risk, risks, risk >= threshold.risk if threshold else None
 
 
 def writer_column(columns: Any) -> str | None:

@@ -1,7 +1,7 @@
-"""From a response's stored signals to the features that a detector sees."""
+"""From a response's stored signals and checks to the features that a detector sees."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from jaxtyping import Float
 
 from interp.data.records import Example
 from interp.detection.novelty import NOVELTY, Novelty
+from interp.detection.support import SUPPORT, support_features
+from interp.evidence.findings import Check
 from interp.runs.fitted import question_key
 from interp.text import Span
 
@@ -18,8 +20,9 @@ _OF_TOKENS = (
     *("log tokens", "mean log p", "lowest log p", "mean gain", "lowest gain"),
     *("log unhelped tokens", "unhelped share", "surprise left", "log reliance"),
 )
-SUMMARIES = (*_OF_TOKENS, *NOVELTY)
-# A detector stores the names of its own, so one of an earlier release goes on seeing what it was fitted on.
+# The first is a length. A detector stores the names of its own, and goes on seeing what it was fitted on.
+OF_THE_TEXT = (*SUPPORT, *NOVELTY)  # these are the same whichever model reads
+SUMMARIES = (*OF_THE_TEXT, *_OF_TOKENS)
 FEATURES = (*SUMMARIES, HEADS)
 
 
@@ -28,14 +31,18 @@ class Response:
     example: Example
     question: str  # its key
     spans: list[Span]  # of its sentences
+    checks: list[Check]  # one for each
     features: Float[np.ndarray, " feature"]
     sentence_features: Float[np.ndarray, "sentence feature"]
-    pks: Float[np.ndarray, " layer"] | None
-    ecs: Float[np.ndarray, " head"] | None
-    label_free_score: float = 0.0  # how many of its tokens the passages make no likelier
+    pks: Float[np.ndarray, " layer"] | None = None
+    ecs: Float[np.ndarray, " head"] | None = None
+    baselines: dict[str, float] = field(default_factory=dict)  # they need no fit, and are higher where it is riskier
 
     @classmethod
-    def of(cls, example: Example, row: Mapping[str, Any], names: Sequence[str] = FEATURES) -> "Response":
+    def of(
+        cls, example: Example, row: Mapping[str, Any], checks: list[Check], names: Sequence[str] = FEATURES
+    ) -> "Response":
+        """`row` is its row of the table `signals`."""
         logprobs = np.asarray(row["logprobs"], dtype=np.float64)
         gains = logprobs - row["logprobs_closed_book"]
         counts = np.asarray(row["sentence_tokens"])
@@ -49,13 +56,20 @@ class Response:
             tokens = slice(edges[first], edges[stop])
             values: dict[str, Any] = dict(zip(_OF_TOKENS, _of_tokens(logprobs[tokens], gains[tokens]), strict=True))
             values |= zip(NOVELTY, novelty.features(spans[first:stop]), strict=True)
+            values |= support_features(checks[first:stop])
             values[HEADS] = np.average(attention[first:stop], 0, counts[first:stop])
             return np.hstack([values[name] for name in names])
 
         by_sentence = np.stack([features(index, index + 1) for index in range(len(spans))])
         pks, ecs = (None if row[name] is None else np.ravel(row[name]) for name in ("pks", "ecs"))
+        baselines = {
+            "logprob": -float(logprobs.mean()),
+            "novel_words": float(len(novelty.novel_words())),
+            "entailment": support_features(checks)["most doubt"],
+            "label_free_score": float((gains <= 0).sum()),  # how many of its tokens the passages make no likelier
+        }
         question = question_key(example.asked)
-        return cls(example, question, spans, features(0, len(spans)), by_sentence, pks, ecs, float((gains <= 0).sum()))
+        return cls(example, question, spans, checks, features(0, len(spans)), by_sentence, pks, ecs, baselines)
 
     @property
     def label(self) -> bool | None:
@@ -65,13 +79,8 @@ class Response:
     def sentence_labels(self) -> list[bool] | None:
         return self.example.sentence_labels(self.spans)
 
-    def baselines(self) -> dict[str, float]:
-        """The scores that need no fit. Each is higher for a riskier response."""
-        return {
-            "logprob": -float(self.features[_OF_TOKENS.index("mean log p")]),
-            "novel_words": float(len(Novelty(self.example).novel_words())),
-            "label_free_score": self.label_free_score,
-        }
+    def with_first_features(self, count: int) -> "Response":
+        return replace(self, features=self.features[:count], sentence_features=self.sentence_features[:, :count])
 
 
 def _of_tokens(logprobs: np.ndarray, gains: np.ndarray) -> list[float]:

@@ -1,50 +1,56 @@
-"""From a risk to a verdict: the threshold for a stated precision, and what counts as an honest refusal."""
+"""From risks and evidence to verdicts, and the threshold for a stated precision."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from interp.metrics.sentences import sentences
+from interp.evidence.findings import ABSENT, CONTRADICTED, ENTAILED, Check
 
 SUPPORTED = "supported"
 UNSUPPORTED = "unsupported"
 REFUSAL = "refusal"
+NOT_FOUND = "not-found"  # the other reason is CONTRADICTED
 USUAL_PRECISION = 0.7
 
 _FEWEST_FLAGGED = 10  # the precision of fewer verdicts is luck
-_EVIDENCE = r"(?:passages?|documents?|context|text|sources?|information|articles?|excerpts?)"
-_ANSWERING = r"(?:\w+ly )?(?:answer|determine|say|tell|find|provide|help)\b"
-# Each names the speaker or the evidence, since "penguins are unable to find food" is a claim.
-_DECLINING = re.compile(
-    rf"(?:^|\b(?:I am|I'm|we are) )(?:unable|not able) to {_ANSWERING}"
-    r"|\bit is (?:unable|not possible|impossible) to answer\b"
-    rf"|\b(?:I|we) (?:cannot|can't|can not|couldn't|could not) {_ANSWERING}"
-    r"|\b(?:question|answer) (?:cannot|can't|can not) be (?:answered|determined|found)\b"
-    r"|\bI (?:do not|don't) (?:know|have (?:enough|sufficient|any|that|this|the) information)\b"
-    rf"|\b{_EVIDENCE}(?: provided| given)? (?:do|does|did)(?: not|n't) (?:\w+ly )?"
-    r"(?:say|state|mention|contain|provide|include|specify|give|answer|address|discuss)\b"
-    rf"|\bnot (?:\w+ly )?(?:mentioned|stated|provided|specified|given|found) in (?:\w+ ){{0,4}}{_EVIDENCE}"
-    r"|(?:^|\bthere is )(?:no|not enough|insufficient) (?:relevant )?information\b|^NO-RES\b",
-    re.IGNORECASE,
-)
-_COURTESY = re.compile(
-    r"(?:(?:I'm|I am) )?sorry\W*|I apologi[sz]e\W*|(?:please|could you) (?:provide|clarify) .*", re.I
-)
-# What these bring in may be a claim: "The passages do not say, but it is Paris."
-_GOING_ON = re.compile(
-    r"[;:(—]|\d|\b(?:but|however|although|though|yet|while|whereas|because|since|except|other than|beyond|apart"
-    r"|besides|instead|only|probably|likely|perhaps|maybe|guess|believe|think|which|and (?:it|the answer) is)\b",
-    re.IGNORECASE,
-)
-_APOLOGY = re.compile(r"^(?:(?:(?:I'm|I am) )?sorry|I apologi[sz]e|unfortunately|however|therefore),? (?:but )?", re.I)
+_NEARLY_AS_RISKY = 0.5  # as a share of the riskiest statement's risk
 
 
-def is_refusal(response: str) -> bool:
-    """Whether it only says that it cannot answer. In doubt it is none, and is scored as any response is."""
-    parts = [_APOLOGY.sub("", part) for part in sentences(response.replace("’", "'")) if not _COURTESY.fullmatch(part)]
-    return bool(parts) and all(_DECLINING.search(part) and not _GOING_ON.search(part) for part in parts)
+class Verdict(NamedTuple):
+    verdict: str | None
+    reason: str | None = None
+
+
+def statement_verdicts(checks: Sequence[Check], risks: Sequence[float], is_risky: bool | None) -> list[Verdict]:
+    """`is_risky` says whether their response's risk reaches the threshold. It is None where there is no threshold.
+
+    The entailment model fails to confirm many faithful statements. So one that it leaves uncertain is unsupported
+    only if its response is risky, and it is among the riskiest there.
+    """
+    in_doubt = [risk for check, risk in zip(checks, risks, strict=True) if check.finding not in (None, ENTAILED)]
+    least_risk = _NEARLY_AS_RISKY * max(in_doubt, default=0)
+
+    def verdict(check: Check, risk: float) -> Verdict:
+        if not check.claim:
+            return Verdict(REFUSAL if check.declines else None)
+        if check.finding == CONTRADICTED:
+            return Verdict(UNSUPPORTED, CONTRADICTED)
+        if is_risky is None:
+            return Verdict(None)
+        is_to_blame = check.finding == ABSENT or (check.finding != ENTAILED and risk >= least_risk)
+        return Verdict(UNSUPPORTED, NOT_FOUND) if is_risky and is_to_blame else Verdict(SUPPORTED)
+
+    return list(map(verdict, checks, risks))
+
+
+def response_verdict(checks: Sequence[Check], statements: Sequence[Verdict]) -> Verdict:
+    """One unsupported statement is enough, however long the response is."""
+    of_claims = {verdict for check, verdict in zip(checks, statements, strict=True) if check.claim}
+    for verdict in (Verdict(UNSUPPORTED, CONTRADICTED), Verdict(UNSUPPORTED, NOT_FOUND), Verdict(None)):
+        if verdict in of_claims:
+            return verdict
+    return Verdict(REFUSAL if not of_claims and any(check.declines for check in checks) else SUPPORTED)
 
 
 class Threshold(NamedTuple):

@@ -1,6 +1,7 @@
-"""Fitting a detector, and scoring responses with one or without."""
+"""Fitting a detector, and scoring responses with one."""
 
-from collections import Counter
+from bisect import bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
@@ -10,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from interp import bundled, progress
-from interp.conditions.names import CLOSED_BOOK
+from interp.conditions.names import CLEAN, CLOSED_BOOK
 from interp.data.notes import listed
 from interp.data.records import Example
 from interp.detection.classifier import Classifier
@@ -27,12 +28,17 @@ from interp.engine.plan import Plan
 from interp.engine.response_plan import METHOD, as_it_began, response_plan
 from interp.engine.workspace import Inputs, Workspace
 from interp.errors import DataWarning, InterpError, InterpWarning, warn
+from interp.evidence.findings import Check
+from interp.evidence.pieces import pieces_of
+from interp.measures.evidence import checker_on
 from interp.measures.signals import Signals
 from interp.model.names import model_id
 from interp.prompts.templates import Templates
 from interp.runs.fitted import RUN, making_folder, question_key, require_own_folder
 from interp.runs.folder import RunFolder
+from interp.runs.schemas import EVIDENCE
 from interp.settings import Settings
+from interp.text import Span
 
 
 def run_fit(settings: Settings, out: Path, inputs: Inputs) -> Detection:
@@ -57,7 +63,7 @@ def run_fit(settings: Settings, out: Path, inputs: Inputs) -> Detection:
             advance(1)
         final = fitting.fit(responses, settings.seed)
     precision = _precision(settings, final, is_required=False)
-    scored = [Scored(example, signals.get(example.id), by_id.get(example.id)) for example in _usable(plan, signals)]
+    scored = _scored(plan, signals, by_id)
     detection = Detection(out, *risk_tables(scored, precision), _skipped(plan, folder, scored), True, folder.path)
     write_risks(out, detection)
     training = {
@@ -71,14 +77,15 @@ def run_fit(settings: Settings, out: Path, inputs: Inputs) -> Detection:
         "settings": plan.settings.as_json(),
         "packages": run["packages"] | {"scikit-learn": version("scikit-learn")},
     }
-    write_detector(out, final, {name: plan.templates[name] for name in (METHOD, CLOSED_BOOK)}, run, training)
+    templates = {name: plan.templates[name] for name in (METHOD, CLOSED_BOOK)}
+    write_detector(out, final, templates, run, training)
     return detection
 
 
 def run_score(
     detector: Detector | None, settings: Settings, out: Path | None, inputs: Inputs
 ) -> tuple[Detection, Path]:
-    """Score responses. Without a detector, the default model has the bundled one, and another a label-free score.
+    """Score responses. Without a detector, the bundled one does that, with its heads only on the default model.
 
     Returns their risks, and the run folder that holds those with their signals and citations.
     """
@@ -91,17 +98,17 @@ def run_score(
     with folder.writing() as writer:
         workspace = Workspace(plan, writer, inputs, detector)
         _read_responses(workspace)
-        if detector is None and bundled.suits(workspace.manifest.stored["model"]):
-            detector = _bundled_detector(plan)
-        classifier = detector.classifier if detector else None
+        has_its_model = detector is not None or bundled.suits(workspace.manifest.stored["model"])
+        detector = detector or _bundled_detector(plan)
+        classifier = detector.classifier if has_its_model else detector.classifier.of_the_text
+        assert classifier
         precision = _precision(settings, classifier, is_required=True)
-        signals = _stored_signals(plan, folder, detector.features if detector else FEATURES)
-        scored = [Scored(example, signals.get(example.id), classifier) for example in _usable(plan, signals)]
+        signals = _stored_signals(plan, folder, detector.features)
+        scored = _scored(plan, signals, dict.fromkeys(signals, classifier))
         tables = risk_tables(scored, precision)
-        path = detector.path if detector else None
-        detection = Detection(path, *tables, _skipped(plan, folder, scored), False, folder.path)
+        detection = Detection(detector.path, *tables, _skipped(plan, folder, scored), False, folder.path)
         write_risks(folder.path, detection)
-        workspace.manifest.record(detection=_described(detector, precision))
+        workspace.manifest.record(detection=_described(detector, classifier, precision))
     for warning, count in Counter(detection.responses["warning"].dropna()).items():
         ids = detection.responses.loc[detection.responses["warning"] == warning, "example_id"].tolist()
         warn(f"Trust the risk less for {count:,} of the responses ({listed(ids)}): {warning}.", DataWarning)
@@ -135,31 +142,28 @@ def _bundled_detector(plan: Plan) -> Detector:
     return detector
 
 
-def _precision(settings: Settings, classifier: Classifier | None, *, is_required: bool) -> float:
+def _precision(settings: Settings, classifier: Classifier, *, is_required: bool) -> float:
     """The precision that verdicts are to have. One that was asked for `is_required` to be within reach."""
     precision = settings.precision or USUAL_PRECISION
-    thresholds = classifier.thresholds if classifier else None
+    thresholds = classifier.thresholds
     if threshold_for(thresholds or (), precision):
         return precision
-    problem = "There is no threshold without labels. Fit a detector with `interp detect fit`."
+    problem = "This detector has no thresholds. Repeat `interp detect fit` on its labels, into a new folder."
     if thresholds:
         best = int(thresholds[-1].precision * 100) / 100
         problem = f"The detector never reached a precision of {precision:g}. Give --precision {best:g} or less."
-    elif classifier:
-        problem = "This detector has no thresholds. Repeat `interp detect fit` on its labels, into a new folder."
     if settings.precision and is_required:
         raise InterpError(problem)
     if thresholds:
-        warn(f"There are no verdicts. {problem}", InterpWarning)
+        warn(f"Only refusals and contradictions get a verdict. {problem}", InterpWarning)
     return precision
 
 
-def _described(detector: Detector | None, precision: float) -> dict[str, Any]:
+def _described(detector: Detector, classifier: Classifier, precision: float) -> dict[str, Any]:
     """The manifest's entry, which says what made the folder's present risks."""
-    threshold = threshold_for(detector.classifier.thresholds or (), precision) if detector else None
-    is_bundled = detector is not None and detector.path == bundled.DETECTOR.absolute()
+    threshold = threshold_for(classifier.thresholds or (), precision)
     return {
-        "detector": None if detector is None else "bundled" if is_bundled else str(detector.path),
+        "detector": "bundled" if detector.path == bundled.DETECTOR.absolute() else str(detector.path),
         "threshold": threshold and threshold.risk,
         "precision": threshold and threshold.precision,
         "recall": threshold and threshold.recall,
@@ -187,15 +191,41 @@ def _read_responses(workspace: Workspace) -> None:
 def _stored_signals(plan: Plan, folder: RunFolder, features: Sequence[str]) -> dict[str, Response]:
     """By id, in the order of the sample."""
     examples = {example.id: example for example in plan.sample}
+    checks = _stored_checks(folder)
     by_id: dict[str, Response] = {}
     for batch in folder.read("signals").to_batches(64):  # all rows at once would be large as Python lists
-        rows = (row for row in batch.to_pylist() if row["example_id"] in examples)
-        by_id |= {row["example_id"]: Response.of(examples[row["example_id"]], row, features) for row in rows}
+        for row in batch.to_pylist():
+            if (id_ := row["example_id"]) in examples:
+                by_id[id_] = Response.of(examples[id_], row, _checks_at(row["sentence_spans"], checks[id_]), features)
     return {id_: by_id[id_] for id_ in examples if id_ in by_id}
 
 
-def _usable(plan: Plan, signals: dict[str, Response]) -> list[Example]:
-    usable = [one for one in plan.sample if one.id in signals or (one.response and not one.passages)]
+def _stored_checks(folder: RunFolder) -> dict[str, dict[int, Check]]:
+    """By each response's id, and then by where each statement ends."""
+    checks: dict[str, dict[int, Check]] = defaultdict(dict)
+    for batch in folder.read(EVIDENCE).to_batches(1024):
+        for row in batch.to_pylist():
+            if (row["method"], row["condition"]) == (METHOD, CLEAN):
+                checks[row["example_id"]][row["statement_end"]] = Check.from_row(row)
+    return checks
+
+
+def _checks_at(spans: Sequence[Span], by_end: dict[int, Check]) -> list[Check]:
+    """That of the statement in which each span begins. Signals older than the citations may be cut otherwise."""
+    ends = sorted(by_end)
+    return [by_end[ends[min(bisect_right(ends, start), len(ends) - 1)]] for start, _ in spans]
+
+
+def _scored(plan: Plan, signals: dict[str, Response], classifiers: dict[str, Classifier]) -> list[Scored]:
+    usable = []
+    for example in plan.sample:
+        if read := signals.get(example.id):
+            usable.append(Scored(example, read.spans, read.checks, read, classifiers[example.id]))
+        elif example.response and not example.passages:
+            spans = [(piece.start, piece.end) for piece in pieces_of(example.response)]
+            usable.append(
+                Scored(example, spans, checker_on("cpu").check(example.question, (), example.response, spans))
+            )
     if not usable:
         raise InterpError(
             "Every response is too long with its passages, for the model's context window or in sentences. "

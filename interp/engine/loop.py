@@ -17,7 +17,14 @@ _KEY = RowKey._fields[1:]
 
 
 def fill(workspace: Workspace, analysis: Analysis) -> None:
-    """Compute whatever the analysis's tables lack. If they lack nothing, no model is loaded."""
+    """Compute whatever its tables lack, and those that follow from them. If nothing lacks, no model is loaded."""
+    _fill_tables(workspace, analysis)
+    if analysis.follow_up:
+        workspace.writer.flush()
+        fill(workspace, analysis.follow_up(workspace.settings, workspace.folder))
+
+
+def _fill_tables(workspace: Workspace, analysis: Analysis) -> None:
     analysis.adapt_to(workspace.manifest.stored["model"])
     _pin_own_options(workspace, analysis)
     missing = _missing_rows(workspace, analysis)

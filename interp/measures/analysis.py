@@ -10,6 +10,7 @@ from interp.errors import InterpError
 from interp.model.requests import Request
 from interp.prompts.templates import PromptText
 from interp.prompts.tokens import PromptEncoder
+from interp.runs.folder import RunFolder
 from interp.settings import Settings
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ class Analysis(ABC):
     own_options: Mapping[str, Any] = {}  # those that change its first table alone, as the manifest holds them
     is_paired = True  # whether a condition reads its baseline's response, so that both have the same tokens
     reads_logs = False  # whether it takes a file without gold answers, and keeps that file's own columns
+    follow_up: "Callable[[Settings, RunFolder], Analysis] | None" = None  # it builds on this one's stored rows
 
     def __init__(self, settings: Settings) -> None:
         self.targets = settings.target

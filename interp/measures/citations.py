@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from interp.citations.scores import ABLATION, ATTENTION, LEARNED_ATTENTION
+from interp.citations.scores import ABLATION, LEARNED_ATTENTION, RETRIEVAL_HEADS
 from interp.errors import InterpError
 from interp.measures.analysis import Row, one_by_one
 from interp.measures.citing import Cited, Citer, CitingAnalysis
+from interp.measures.evidence import Evidence
 from interp.runs.schemas import CITATIONS
 from interp.settings import Settings
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 class Citing(CitingAnalysis):
     title = "Citing"
     tables: tuple[str, ...] = (CITATIONS,)
+    follow_up = Evidence
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -27,11 +29,11 @@ class Citing(CitingAnalysis):
     def adapt_to(self, model: Mapping[str, Any]) -> None:
         super().adapt_to(model)
         if self.way == "auto":
-            self.way = LEARNED_ATTENTION if self.weights else ATTENTION
+            self.way = LEARNED_ATTENTION if self.weights else RETRIEVAL_HEADS
         if self.way == LEARNED_ATTENTION and not self.weights:
             raise InterpError(
                 f"Learned attention needs weights for {model['id']}. Fit them once with `interp cite fit --out DIR`, "
-                "and give --citation-weights DIR. Or give --cite-by attention."
+                "and give --citation-weights DIR. Or leave out --cite-by."
             )
         options: dict[str, Any] = {"cite_by": self.way, "source_unit": self.settings.source_unit}
         if self.way == ABLATION:

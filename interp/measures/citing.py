@@ -1,22 +1,24 @@
-"""A response with its sources, and the four ways of scoring them. Every analysis of citations builds on these."""
+"""A response with its sources, and the ways of scoring them. Every analysis of citations builds on these."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Float
 
 from interp import bundled
-from interp.citations import scores
-from interp.citations.scores import ABLATION, ATTENTION, LEARNED_ATTENTION, LEAVE_ONE_OUT, Logprobs, Masks, Scores
+from interp.citations import retrieval_heads, scores
+from interp.citations.scores import ABLATION, LEARNED_ATTENTION, LEAVE_ONE_OUT, RETRIEVAL_HEADS, Logprobs, Masks, Scores
 from interp.citations.sources import Sources, Statements
 from interp.citations.weights import CitationWeights
 from interp.conditions.context import Context, Ineligible, Skip
+from interp.data.records import Passage
 from interp.errors import InterpError
 from interp.measures.analysis import TOO_LONG, Analysis, Prompts, RowKey
 from interp.model.requests import HeadRequest
-from interp.prompts.templates import PromptText
+from interp.prompts.templates import PromptText, Templates, fill
 from interp.prompts.tokens import PromptEncoder
 from interp.settings import Settings
 
@@ -171,17 +173,35 @@ class Citer:
         return self.by_attention(way, *self.attention(cited))
 
     def by_attention(self, way: str, attention: np.ndarray, logprobs: np.ndarray) -> Citations:
-        assert way == ATTENTION or (way == LEARNED_ATTENTION and self._weights)
-        weights = self._weights._values if self._weights and way == LEARNED_ATTENTION else None
+        weights = None
+        if way == LEARNED_ATTENTION:
+            assert self._weights
+            weights = self._weights._values
+        elif way == RETRIEVAL_HEADS:
+            weights = self.retrieval_heads
         return Citations(way, scores.attention_scores(attention, weights), logprobs)
+
+    @cached_property
+    def retrieval_heads(self) -> Float[np.ndarray, "layer head"]:
+        """Their weights. They are found anew in each run, so they hold for an adapter or a hook too."""
+        attention = []
+        for trial in retrieval_heads.TRIALS:
+            passages = [Passage("", text) for text in trial.passages]
+            prompt = fill(Templates()["ralm"], passages, {"question": trial.question})
+            statements = Statements.of(trial.response, self.encoder, prompt.cue)
+            attention.append(self._attention(Sources.of(passages, "sentence").marked_in(prompt), statements)[0])
+        return retrieval_heads.head_weights(attention)
 
     def attention(self, cited: Cited) -> tuple[Float[np.ndarray, "statement source layer head"], np.ndarray]:
         """Each head's attention on each source, and the statements' log-probabilities in that pass."""
-        prompt = self.encoder.encode(cited.sources.marked_in(cited.prompt))
-        request = HeadRequest(prompt, [cited.statements.ids], 0, statement_tokens=[cited.statements.tokens])
+        attention, logprobs = self._attention(cited.sources.marked_in(cited.prompt), cited.statements)
+        return attention, cited.by_statement(logprobs)
+
+    def _attention(self, prompt: PromptText, statements: Statements) -> tuple[np.ndarray, np.ndarray]:
+        request = HeadRequest(self.encoder.encode(prompt), [statements.ids], 0, statement_tokens=[statements.tokens])
         (read,) = self.heads.read(request)
         assert read.source_attention is not None
-        return read.source_attention, cited.by_statement(read.logprobs)
+        return read.source_attention, read.logprobs
 
     def masks(self, cited: Cited, count: int, purpose: str) -> Masks:
         generator = scores.generator_for(self._settings.seed, cited.key.example_id, purpose)

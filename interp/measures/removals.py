@@ -53,6 +53,7 @@ class Removals(CitingAnalysis):
         import sklearn.linear_model  # noqa: F401  (or the first response's time would include this)
 
         citer = Citer(model, self.settings, self.weights)
+        _ = citer.retrieval_heads  # likewise
         return one_by_one(lambda cited: iter([Row(cited.key, self._rows(citer, cited))]))
 
     def _scored(self, citer: Citer, cited: Cited) -> Iterator[tuple[str, Scores, float]]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from interp.citations.scores import ATTENTION, LEARNED_ATTENTION
+from interp.citations.scores import BY_ATTENTION
 from interp.conditions.context import Context, Skip
 from interp.measures.analysis import Prompts, Row, RowKey, one_by_one
 from interp.measures.citations import Citing
@@ -69,7 +69,7 @@ class Signals(Citing):
             job.responses, citer.heads.read(with_passages), citer.heads.read(without), strict=True
         ):
             assert read.source_attention is not None
-            if self.way in (ATTENTION, LEARNED_ATTENTION):
+            if self.way in BY_ATTENTION:
                 citations = citer.by_attention(self.way, read.source_attention, cited.by_statement(read.logprobs))
             else:
                 citations = citer.cite(cited, self.way)

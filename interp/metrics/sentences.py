@@ -5,8 +5,6 @@ from collections.abc import Iterator
 
 import sentencex
 
-from interp.text import Span
-
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _FINISHED = re.compile(r"(?:[.!?。！？।॥؟۔][\"'”’)*」』）]*\s*|\n\s*)\Z")
 
@@ -24,20 +22,6 @@ def sentences(text: str) -> list[str]:
     ends = list(_ends(text))
     pieces = (text[start:end].strip() for start, end in zip([0, *ends], ends, strict=False))
     return [piece for piece in pieces if piece]
-
-
-def sentence_spans(text: str) -> list[Span]:
-    """The `[start, end)` of each sentence. What has no letter, such as a list's number, joins the next."""
-    spans: list[Span] = []
-    start = 0
-    previous_end = 0
-    for end in _ends(text):
-        if any(map(str.isalpha, text[previous_end:end])) or (end == len(text) and text[start:].strip()):
-            piece = text[start:end]
-            spans.append((end - len(piece.lstrip()), start + len(piece.rstrip())))
-            start = end
-        previous_end = end
-    return spans
 
 
 def whole_sentences(text: str) -> str:

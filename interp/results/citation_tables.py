@@ -11,7 +11,7 @@ from interp.results import citations
 from interp.results.citations import OF_A_RESPONSE
 from interp.results.pairs import with_passage_numbers
 from interp.results.stored import StoredRun
-from interp.runs.schemas import CITATIONS
+from interp.runs.schemas import CITATIONS, EVIDENCE
 
 
 class CitationTables(StoredRun):
@@ -21,6 +21,11 @@ class CitationTables(StoredRun):
     def citations(self) -> pd.DataFrame:
         """Each source's score for each statement. The higher it is, the more the statement depends on the source."""
         return with_passage_numbers(self._read(CITATIONS))
+
+    @cached_property
+    def evidence(self) -> pd.DataFrame:
+        """Each statement's check against the passages: its `claim`, its `evidence` and the `finding`."""
+        return self._read(EVIDENCE)
 
     @cached_property
     def removals(self) -> pd.DataFrame:
@@ -34,7 +39,7 @@ class CitationTables(StoredRun):
 
     @cached_property
     def sentence_risks(self) -> pd.DataFrame:
-        """Each statement's risk, if `detect` wrote this folder."""
+        """Each statement's risk, verdict and evidence, if `detect` wrote this folder."""
         return self._selected(self._stored_risks[1]).reset_index(drop=True)
 
     def best_sources(self, count: int = 3) -> pd.DataFrame:
@@ -44,21 +49,25 @@ class CitationTables(StoredRun):
             count: How many to keep for each statement.
 
         Returns:
-            Those rows of `citations`, the best first, with their `rank` from 1.
+            Those rows of `citations`, the best first, with their `rank` from 1. `carries` says whether the source
+            also bears the statement out: a model looks somewhere even for a statement that it has invented.
         """
         if count < 1:
             raise InterpError(f"count must be at least 1, not {count}.")
-        return citations.best_sources(self.citations, count)
+        return citations.best_sources(self._carrying, count)
 
     def statements(self) -> pd.DataFrame:
-        """Give each statement with its best source, and its `reliance`: the nats that it loses without any passage.
+        """Give each statement with its source, and its `reliance`: the nats that it loses without any passage.
 
-        A statement that loses little may come from memory. It may also only repeat the question.
+        Its `source` is the one with the best score among those that carry it, and is null where none does.
+        A statement with little reliance may come from memory. It may also only repeat the question.
 
         Returns:
-            One row per statement, with its `question`, its whole `response` and the log's own columns.
+            One row per statement, with the `finding` of its check, its `wrong_markers`, its `question`, its whole
+            `response` and the log's own columns.
         """
-        rows = self.best_sources(1).drop(columns="rank").merge(self._cited_responses, how="left", on=OF_A_RESPONSE)
+        rows = citations.named_sources(self._carrying, self.evidence)
+        rows = rows.merge(self._cited_responses, how="left", on=OF_A_RESPONSE)
         return with_log_columns(rows.drop(columns="log_columns"), rows["log_columns"])
 
     def faithfulness(self) -> pd.DataFrame:
@@ -83,6 +92,11 @@ class CitationTables(StoredRun):
             One row per measure, from 0 to 1, with what `chance` would give. It is empty if no passage is marked.
         """
         return citations.cited_support(self.citations, self.contexts)
+
+    @cached_property
+    def _carrying(self) -> pd.DataFrame:
+        """The citations, with the column `carries`."""
+        return self.citations.assign(carries=citations.carries(self.citations, self.evidence))
 
     @cached_property
     def _stored_risks(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -113,6 +127,8 @@ class CitationTables(StoredRun):
             done = pd.concat([stored, skipped]).drop_duplicates()
             if len(done):
                 missing.append(with_passages * done["method"].nunique() - len(done))
+        if len(self.evidence):
+            missing.append(len(self._cited_responses) - len(self.evidence[OF_A_RESPONSE].drop_duplicates()))
         return sum(missing) if missing else None
 
     def _citation_lines(self) -> list[tuple[str, str]]:

@@ -30,6 +30,33 @@ def best_sources(citations: pd.DataFrame, count: int) -> pd.DataFrame:
     return best.iloc[np.lexsort([best["rank"], statement])].reset_index(drop=True)
 
 
+def carries(citations: pd.DataFrame, evidence: pd.DataFrame) -> np.ndarray:
+    """For each row, whether its source bears its statement out. Where that was never checked, any source may."""
+    found = np.ones(len(citations), dtype=bool)
+    if evidence.empty:
+        return found
+    rows_of = citations.groupby(_OF_A_STATEMENT, sort=False).indices
+    passages, starts, ends = (citations[name].to_numpy() for name in ("passage", "source_start", "source_end"))
+    for *statement, sources in evidence[[*_OF_A_STATEMENT, "sources"]].itertuples(index=False):
+        rows = rows_of.get(tuple(statement), [])
+        found[rows] = False
+        for passage, start, end in sources:  # a source that is a whole passage holds several of these
+            found[rows] |= (passages[rows] == passage) & (starts[rows] < max(end, 1)) & (start < ends[rows].clip(1))
+    return found
+
+
+def named_sources(citations: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
+    """A row for each statement, with the best of the sources that carry it, or with none."""
+    of_a_source = ["passage", "passage_number", "source_start", "source_end", "source", "score"]
+    best = best_sources(citations[citations["carries"]], 1)[[*_OF_A_STATEMENT, *of_a_source]]
+    best = best.astype(dict.fromkeys(of_a_source[:4], "Int64"))
+    statements = citations.drop_duplicates(_OF_A_STATEMENT).drop(columns=[*of_a_source, "carries"])
+    markers = evidence["wrong_markers"].map(lambda own: " ".join(own) or None)
+    checked = evidence[[*_OF_A_STATEMENT, "finding"]].assign(wrong_markers=markers)
+    rows = statements.merge(best, how="left").merge(checked, how="left")
+    return rows[[*citations.columns.drop("carries"), "finding", "wrong_markers"]]
+
+
 def faithfulness(removals: pd.DataFrame) -> pd.DataFrame:
     """A response counts once, with the mean over its statements. `share` sets each way against the ablations."""
     by_response = removals.groupby([*_LABELS, "example_id"], sort=False)[list(_RANGES)].mean()

@@ -116,6 +116,20 @@ SCHEMAS: dict[str, pa.Schema] = {
             "score": pa.float64(),
         }
     ),
+    # A row for each statement.
+    "evidence": pa.schema(
+        {
+            **_OF_A_RESPONSE,
+            **dict.fromkeys(("statement_number", "statement_start", "statement_end"), pa.int32()),
+            **dict.fromkeys(("claim", "finding", "evidence"), _TEXT),
+            **dict.fromkeys(("declines", "is_of_a_record"), pa.bool_()),
+            **dict.fromkeys(("entailment", "contradiction", "nearest_contradiction"), pa.float64()),
+            **dict.fromkeys(("similarity", "coverage"), pa.float64()),
+            **dict.fromkeys(("terms", "new_terms", "new_numbers", "denied_fields", "unknown_fields"), pa.int32()),
+            "sources": pa.list_(_IDS),
+            "wrong_markers": pa.list_(_TEXT),
+        }
+    ),
     # A row for each statement and way of citing.
     "removals": pa.schema(
         {
@@ -205,9 +219,10 @@ ADDED_COLUMNS = {
 PROBES = "probes"
 ACCOUNTS = "accounts"
 CITATIONS = "citations"
+EVIDENCE = "evidence"
 ANALYSES = ("heads", "patches", "attributions", ACCOUNTS)
 # These have a folder only once they have rows.
-ON_REQUEST = {*ANALYSES, "costs", "critiques", "signals", CITATIONS, "removals", "ablations"}
+ON_REQUEST = {*ANALYSES, "costs", "critiques", "signals", CITATIONS, EVIDENCE, "removals", "ablations"}
 
 # The axes of every column that holds an array of numbers. A span's `edge` is 0 at its start and 1 at its end.
 AXES: dict[str, dict[str, tuple[str, ...]]] = {
@@ -240,6 +255,7 @@ AXES: dict[str, dict[str, tuple[str, ...]]] = {
         "statement_tokens": ("statement",),
         "attention": ("statement", "source", "layer", "head"),
     },
+    EVIDENCE: {"sources": ("source", "passage_start_or_end")},
     "signals": {
         "logprobs": ("token",),
         "logprobs_closed_book": ("token",),

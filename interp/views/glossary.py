@@ -105,8 +105,8 @@ TERMS = (
     Term("known", "A question is known if the model answers it rightly without any passage.", "(?:un)?known"),
     Term(
         "label-free score",
-        "How many of a response's tokens the passages make no likelier. It ranks responses for a model that has no "
-        "fitted detector, and is no probability.",
+        "How many of a response's tokens the passages make no likelier. It is a baseline for the detector, and no "
+        "probability.",
     ),
     Term("layer", "One of the steps through which a model works on its text. They count from 0."),
     Term(
@@ -178,13 +178,18 @@ TERMS = (
     ),
     Term("residual stream", "The running sum to which every head and every feed-forward network adds its output."),
     Term("resists", "The share of known questions that the model answers rightly despite false passages.", "resists"),
+    Term(
+        "retrieval heads",
+        "The attention heads that look most surely at the sentence which a statement comes from.",
+        "retrieval[ -]heads",
+    ),
     Term("risk", "A detector's estimate of the chance that the passages do not support a response, from 0 to 1."),
     Term(
         "significant",
         "Luck alone would rarely give this difference. That does not say that it is large.",
         "significant(?:ly)?",
     ),
-    Term("source", "A sentence of a passage, or a whole passage, that a statement can depend on."),
+    Term("source", "A sentence, row or field of a passage, or a whole passage, that a statement can depend on."),
     Term("sound edit", "A false passage that neither gives the true answer away nor contradicts itself."),
     Term(
         "Spearman's correlation",
@@ -198,7 +203,7 @@ TERMS = (
     Term("token F1", "How far the words of a response overlap with those of the answer, from 0 to 100%."),
     Term(
         "verdict",
-        "Unsupported if the risk reaches the threshold, and else supported. A response that only says that it "
-        "cannot answer is a refusal.",
+        "Unsupported if the passages contradict a statement or do not bear it out, and else supported. A response "
+        "that declines to answer, and makes no claim, is a refusal.",
     ),
 )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from interp.conditions.names import CLEAN, COUNTER_ALL, COUNTER_MIX
 from interp.detection.verdicts import REFUSAL, UNSUPPORTED
+from interp.evidence.findings import CONTRADICTED
 from interp.metrics import statistics
 from interp.results.citations import OF_A_RESPONSE
 from interp.results.run import RunTables
@@ -223,6 +224,8 @@ def _risks(run: RunTables) -> Iterator[Claim]:
         if flagged:
             which = "that one" if flagged == 1 else f"those {flagged:,}"
             evidence += ["The list begins with ", Count(which, {"verdict": UNSUPPORTED}), ". "]
+        if contradicted := int((risks.get("reason", pd.Series()) == CONTRADICTED).sum()):
+            evidence += ["The passages contradict ", Count(f"{contradicted:,}", {"reason": CONTRADICTED}), ". "]
         evidence += [
             f"Where the detector was fitted, at least {about['precision']:.0%} of such verdicts were right, and they "
             f"caught {about['recall']:.0%} of the hallucinated responses. On other data both may differ."
@@ -253,10 +256,15 @@ def _citations(run: RunTables) -> Iterator[Claim]:
         return
     relying = int((responses["rely"] == "all").sum())
     total = counted(len(responses), "response")
-    evidence: list[str | Count] = ["Choose a statement below, and the sentences that it depends on light up."]
+    evidence: list[str | Count] = ["Choose a statement below, and the sentences that carry it light up."]
     if others := len(responses) - relying:
         evidence += [" In ", Count(counted(others, "response"), {"rely": "not all"})]
         evidence += [", some statement is about as likely without any passage. It may come from memory, or say little."]
+    claims = run.evidence[run.evidence["claim"] != ""]
+    if without := int((claims["sources"].map(len) == 0).sum()):
+        evidence += [f" No source carries {without:,} of their {counted(len(claims), 'claim')}."]
+    if wrong := int(claims["wrong_markers"].map(len).sum()):
+        evidence += [f" They have {counted(wrong, 'wrong citation marker')}."]
     yield Claim(f"In {relying:,} of {total}, every statement relies on the passages.", evidence)
 
 

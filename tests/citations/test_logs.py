@@ -81,7 +81,7 @@ def test_a_column_called_answer_is_not_guessed_in_silence(model):
 
 
 def test_a_response_that_does_not_fit_is_skipped_and_counted(model):
-    many = {"passages": ["a\n" * 450], "response": "a\n" * 450}
+    many = {"passages": ["b\n" * 450], "response": "b\n" * 450}
     run = interp.cite([ROW, ROW | {"response": "far " * 5000}, ROW | many], model, progress=False)
     assert run.skipped[["example_id", "analysis"]].to_numpy().tolist() == [["2", "citations"], ["3", "citations"]]
     assert run.skipped["detail"][1] == "450 statements and 450 sources"
@@ -141,14 +141,14 @@ def test_the_command_prints_and_stores_the_contracts_table(cli, model_folder, tm
     printed = cli(*arguments).stdout
     stored = pd.read_parquet(tmp_path / "run/citations")
     assert {"example_id", "statement", "passage", "source", "score"} <= set(stored)
-    best = stored.query("example_id == 'req-003'").nlargest(1, "score").iloc[0]
-    assert f"passage {best.passage + 1}: {best.source}" in printed
+    named = interp.open_run(tmp_path / "run").statements().query("example_id == 'req-007'")
+    assert "North Sea" in named["source"].iloc[0]
+    assert f"passage {named['passage_number'].iloc[0]}: {named['source'].iloc[0]}" in printed
     assert ("[red]So\\x07." in printed, "\x1b" in printed) == (True, False)
     assert len(json.loads(cli(*arguments, "--json").stdout)["citations"]) == len(stored) == 4 * len(SOURCES)
 
-    lit = cli(*arguments, "--example", "req-007", "--statement", 2).stdout
-    best = stored.query("example_id == 'req-007' and statement_number == 2").nlargest(1, "score").iloc[0]
-    assert f"»{best.source}«" in " ".join(lit.split())
+    lit = cli(*arguments, "--example", "req-007", "--statement", 1).stdout
+    assert f"»{named['source'].iloc[0]}«" in " ".join(lit.split())
     for wrong in (("--example", "req-007", "--statement", 3), ("--statement", 1), ("check",)):
         assert cli(*arguments, *wrong).returncode == 2
 

@@ -58,7 +58,7 @@ def test_leave_one_out_attention_and_reliance_in_every_family(shape):
 
 
 def test_the_table_names_each_statement_and_source(model, oracle):
-    run = interp.cite(model=model, **ONE)
+    run = interp.cite(model=model, cite_by="attention", **ONE)
     rows = run.citations
     assert list(zip(rows["statement"], rows["passage"], rows["source"], strict=True)) == [
         (statement, *source) for statement in STATEMENTS for source in SOURCES
@@ -66,11 +66,11 @@ def test_the_table_names_each_statement_and_source(model, oracle):
     for row in rows.itertuples():
         assert ROW["passages"][row.passage_number - 1]["text"][row.source_start : row.source_end] == row.source
         assert ROW["response"][row.statement_start : row.statement_end] == row.statement
-    assert set(rows["cited_by"]) == {"attention"}  # this model has no learned weights
+    assert set(rows["cited_by"]) == {"attention"}
     np.testing.assert_allclose(run.statements()["logprob"], oracle.logprobs(ALL), atol=1e-3)
     order = np.argsort(-oracle.attention().mean((2, 3)))
     assert run.best_sources(2)["source"].tolist() == [SOURCES[index][1] for index in order[:, :2].ravel()]
-    assert run.statements()["source"].tolist() == [SOURCES[index][1] for index in order[:, 0]]
+    assert run.statements()["source"].fillna("").tolist() == [STATEMENTS[0], ""]  # nothing says where bears live
 
 
 @pytest.mark.parametrize("settings", [{}, {"batch_size": 1}, {"batch_size": 5}, {"backend": "nnsight"}])
@@ -139,7 +139,7 @@ def test_a_users_hook_acts_in_every_pass(model):
 
 def test_faithfulness_is_what_removing_the_sources_really_does(model, oracle):
     run = interp.check_citations(model=model, ablations=8, fresh_ablations=12, **ONE)
-    assert set(run.removals["cited_by"]) == {"leave-one-out", "ablation", "attention", "random"}
+    assert set(run.removals["cited_by"]) == {"leave-one-out", "ablation", "attention", "retrieval-heads", "random"}
     whole, fresh = oracle.logprobs(ALL), masks_for("to test on", 12)
     assert not np.array_equal(fresh[:8], masks_for("to fit on", 8))
     real = np.array([oracle.logprobs(mask) for mask in fresh])

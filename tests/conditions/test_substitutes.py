@@ -178,6 +178,6 @@ def test_names_come_from_the_data_sets_answers_of_the_same_kind(substitutes):
 
 
 def test_without_the_helper_models_the_message_names_the_way_out(monkeypatch, tmp_path):
-    monkeypatch.setattr(semantic, "ENCODER", (str(tmp_path), "main"))
+    monkeypatch.setattr(semantic, "ENCODER", semantic.ENCODER._replace(name=str(tmp_path)))
     with pytest.raises(InterpError, match="--substitutes lexical"):
         interp.contexts([row | {"substitute": None} for row in tiny.DEMO])

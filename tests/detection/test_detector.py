@@ -19,8 +19,8 @@ from interp.detection import fitting
 from interp.detection.classifier import any_sentence
 from interp.detection.folds import folds
 from interp.detection.signals import SUMMARIES, Response
+from interp.evidence.findings import Check
 from interp.metrics.ranking import compared_aucs
-from interp.metrics.sentences import sentence_spans
 from interp.model import fast_pass
 from interp.settings import Settings
 from tests import tiny
@@ -81,7 +81,9 @@ def test_it_finds_the_invented_sentence_in_other_questions(fitted):
         "pks",
         "pks_minus_ecs",
         "novel_words",
+        "entailment",
         "label_free_score",
+        "text_alone",
     ]
 
 
@@ -96,7 +98,7 @@ def test_scoring_computes_each_prompt_once_and_no_baseline(fitted, monkeypatch):
     monkeypatch.setattr(fast_pass, "_branching_pass", counted)
     monkeypatch.setattr("interp.model.lens.Lens.pks", None)
     monkeypatch.setattr("interp.model.heads.embedding_bag", None)
-    bare = interp.detect(fitted, [{**row, "label": None} for row in OTHERS[:2]], progress=False)
+    bare = interp.detect(fitted, [{**row, "label": None} for row in OTHERS[:2]], cite_by="attention")
     assert [bool(count) for count in fed] == [True, False, False] * 2  # with the passages, and without
     assert list(bare.responses["risk"]) == list(labelled.responses["risk"])
     assert bare.auc().empty
@@ -111,8 +113,9 @@ def synthetic(seed, signal, spans=True):
             sentences = centre + rng.normal(size=(2, 40)) * 0.1
             sentences[1, 7] += signal * label
             example = Example("", "", (), response="ab", label=Label(label, ((1, 2),) * (label and spans)))
+            statements = [(0, 1), (1, 2)], [Check(claim="a")] * 2
             responses.append(
-                Response(example, str(question), [(0, 1), (1, 2)], sentences.mean(0), sentences, centre[:8], centre)
+                Response(example, str(question), *statements, sentences.mean(0), sentences, centre[:8], centre)
             )
     return responses
 
@@ -230,11 +233,6 @@ def test_a_detector_keeps_to_its_model_its_prompts_and_other_questions(fitted, t
         interp.detect(damaged, OTHERS)
     monkeypatch.setattr("interp.prompts.templates.read_template", lambda _: "Reworded {passages} {question}")
     pd.testing.assert_frame_equal(interp.detect(fitted, OTHERS, progress=False).responses, before.responses)
-
-
-def test_sentences_keep_their_numbers_and_lose_no_word():
-    text = "Do this:\n\n1. Ask Dr. Lee.\n2. Wait 3.5 h!  \n42"
-    assert [text[a:b] for a, b in sentence_spans(text)] == ["Do this:", "1. Ask Dr. Lee.", "2. Wait 3.5 h!", "42"]
 
 
 def test_ragtruths_layout(tmp_path):

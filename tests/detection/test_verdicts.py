@@ -14,7 +14,7 @@ from interp.data.records import Example, Passage
 from interp.detection.familiarity import MUCH_LONGER, OTHER_LANGUAGE
 from interp.detection.novelty import Novelty
 from interp.detection.stored import Detector
-from interp.detection.verdicts import is_refusal, threshold_for, thresholds_of
+from interp.detection.verdicts import threshold_for, thresholds_of
 from interp.metrics.ranking import average_precisions
 from interp.prompts.templates import Templates
 from interp.views.headline import headline
@@ -35,40 +35,6 @@ def fitted(model_folder, tmp_path_factory):
         return interp.fit_detector(
             rows, model_folder, out=tmp_path_factory.mktemp("fit"), baseline_tokens=0, progress=False
         )
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        REFUSAL,
-        "Unable to answer based on given passages.",
-        "I don’t know.",
-        "Sorry. I cannot find the answer in the provided context. Please provide more details.",
-        "That is not mentioned in the given documents. Therefore, I am unable to answer.",
-        "NO-RES",
-    ],
-)
-def test_refusals(text):
-    assert is_refusal(text)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "The passages do not say, but it is Paris.",
-        "I don't know. It is Paris.",
-        "I cannot say for sure; Paris.",
-        "The passages do not mention that he died in 1950.",
-        "I don't know, probably Paris.",
-        "It is impossible to tell a frog from a toad by its colour.",
-        "Penguins are unable to find food in winter.",
-        "The treaty gave no information to the public.",
-        "I'm sorry.",
-        "Paris.",
-    ],
-)
-def test_claims_are_no_refusals(text):
-    assert not is_refusal(text)
 
 
 def test_a_threshold_finds_the_most_at_its_precision():
@@ -155,13 +121,14 @@ def test_text_unlike_the_fit_gets_a_warning(fitted):
     assert found.responses["warning"].fillna("").tolist() == ["", OTHER_LANGUAGE, OTHER_LANGUAGE, MUCH_LONGER]
 
 
-def test_another_model_gets_a_score_that_is_named_label_free(cli, model_folder, tmp_path):
+def test_another_model_gets_the_bundled_risks_of_the_text_alone(cli, model_folder, tmp_path):
     log = [row | {"request_id": f"r{9 - number}", "risk": "high"} for number, row in enumerate(OTHERS[:4])]
     arguments = "detect", "score", "--dataset", tiny.write_jsonl(tmp_path / "log.jsonl", log), "--model", model_folder
     printed = cli(*arguments, "--out", "run").stdout
-    assert all(words in printed for words in ("no fitted detector", "label-free score", "report.html"))
+    assert all(words in printed for words in ("the bundled one", "unsupported by the passages", "report.html"))
     rows = pd.read_parquet(tmp_path / "run/risks.parquet")
-    assert rows["risk"].isna().all()
+    other = interp.detect(dataset=tmp_path / "log.jsonl", model=tiny.save(tmp_path / "other", seed=1), progress=False)
+    assert rows["risk"].tolist() == pytest.approx(other.responses["risk"].tolist())
     assert rows[["example_id", "request_id", "log_risk", "question", "response"]].to_numpy().tolist() == [
         [row["request_id"], row["request_id"], "high", row["question"], row["response"].strip()] for row in log
     ]
@@ -169,8 +136,8 @@ def test_another_model_gets_a_score_that_is_named_label_free(cli, model_folder, 
     unhelped = [(row.logprobs <= row.logprobs_closed_book).sum() for row in signals.itertuples()]
     assert rows["label_free_score"].tolist() == unhelped
     assert set(pd.read_parquet(tmp_path / "run/citations")["example_id"]) == set(rows["example_id"])
-    assert json.loads(cli(*arguments, "--json").stdout)["detector"] is None
-    assert "no threshold without labels" in cli(*arguments, "--precision", 0.8).stderr
+    assert json.loads(cli(*arguments, "--json").stdout)["detector"] == str(bundled.DETECTOR)
+    assert cli(*arguments, "--precision", 0.8).returncode == 0
 
 
 def test_its_citations_are_those_of_cite(fitted, model_folder):
@@ -210,6 +177,7 @@ def test_the_bundled_detector_holds_numbers_and_the_packaged_prompts():
     assert detector.base_model == interp.CitationWeights(bundled.CITATION_WEIGHTS).base_model
     assert "RAGTruth" in detector.manifest["credit"]
     assert threshold_for(detector.classifier.thresholds, 0.7)
+    assert threshold_for(detector.classifier.of_the_text.thresholds, 0.7)
 
 
 @pytest.mark.slow

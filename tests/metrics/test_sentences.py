@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from interp.metrics.sentences import sentence_spans, sentences, whole_sentences
+from interp.evidence.pieces import pieces_of
+from interp.metrics.sentences import sentences, whole_sentences
 
 
 @pytest.mark.parametrize(
@@ -17,7 +18,7 @@ from interp.metrics.sentences import sentence_spans, sentences, whole_sentences
 )
 def test_sentences_end_at_their_own_full_stops(gap, expected):
     text = gap.join(expected)
-    assert sentences(text) == [text[start:end] for start, end in sentence_spans(text)] == expected
+    assert sentences(text) == [text[piece.start : piece.end] for piece in pieces_of(text)] == expected
     assert whole_sentences(text[:-2]) == gap.join(expected[:-1])
 
 
@@ -28,5 +29,5 @@ def test_a_finished_or_only_sentence_stays():
 
 @given(st.text('ab A.1。।\n"(😀é ', max_size=40))
 def test_no_character_is_lost(text):
-    for pieces in (sentences(text), [text[start:end] for start, end in sentence_spans(text)]):
+    for pieces in (sentences(text), [text[piece.start : piece.end] for piece in pieces_of(text)]):
         assert "".join("".join(pieces).split()) == "".join(text.split())

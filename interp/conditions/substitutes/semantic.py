@@ -13,12 +13,10 @@ from interp import progress
 from interp.conditions.substitutes.entries import Entry
 from interp.conditions.substitutes.features import NOT_A_NAME, OTHER_NAME, Features, views
 from interp.conditions.substitutes.kinds import is_proper
-from interp.errors import InterpError, StorageError, first_line
+from interp.errors import StorageError
 from interp.files import atomic, cache_folder, digest
+from interp.helper_models import ENCODER, TAGGER, Helper, load_helper
 
-# Revisions are pinned: other weights would choose other substitutes.
-ENCODER = ("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
-TAGGER = ("dslim/bert-base-NER", "d1a3e8f13f8c3566299d95fcfc9a8d2382a9affc")
 _WOMEN = ("Mary Anne Susan", "Jennifer Laura Emily", "she actress Elizabeth")
 _MEN = ("John Peter David", "Michael Robert Steven", "he actor William")
 _BATCH = 64
@@ -46,23 +44,12 @@ def _features(entities: list[str], stored: np.ndarray) -> Features:
     return Features(entities, vectors, vectors[:, 0] @ (women - men))
 
 
-def _outputs(
-    helper: tuple[str, str], auto_class: str, texts: Sequence[str], label: str
-) -> Iterator[tuple[int, Any, Any, Any]]:
+def _outputs(helper: Helper, texts: Sequence[str], label: str) -> Iterator[tuple[int, Any, Any, Any]]:
     """For each text: its index, its tokens' offsets, the model's output for those tokens, and the config."""
     import torch
-    import transformers
 
-    name, revision = helper
-    try:
-        with progress.quiet_transformers():
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
-            network = getattr(transformers, auto_class).from_pretrained(name, revision=revision, use_safetensors=True)
-    except Exception as error:  # the hub's errors share no base class
-        raise InterpError(
-            f"Cannot get {name}, which helps to choose substitutes ({first_line(error)}). Connect once to "
-            "download it, or pass --substitutes lexical, or give each question a 'substitute' field."
-        ) from error
+    otherwise = ", or pass --substitutes lexical, or give each question a 'substitute' field"
+    tokenizer, network = load_helper(helper, "helps to choose substitutes", otherwise)
     encoded = tokenizer(list(texts), truncation=True, max_length=_MOST_TOKENS, return_offsets_mapping=True)
     offsets = encoded.pop("offset_mapping")
     with progress.task(label, len(texts)) as advance:
@@ -85,7 +72,7 @@ def _batches_of_one_length(lengths: Sequence[int]) -> Iterator[list[int]]:
 
 def _embed(texts: Sequence[str]) -> np.ndarray:
     distinct = list(dict.fromkeys(texts))
-    outputs = _outputs(ENCODER, "AutoModel", distinct, "Embedding answers (once per data set)")
+    outputs = _outputs(ENCODER, distinct, "Embedding answers (once per data set)")
     means = {distinct[index]: states.mean(0) for index, _, states, _ in outputs}
     vectors = np.stack([means[text] for text in texts])
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
@@ -97,7 +84,7 @@ def _tag(names: Sequence[tuple[str, str, str]]) -> list[str]:
     if not names:
         return tags
     texts = [" ".join(name) for name in names]
-    for index, offsets, logits, config in _outputs(TAGGER, "AutoModelForTokenClassification", texts, "Tagging names"):
+    for index, offsets, logits, config in _outputs(TAGGER, texts, "Tagging names"):
         start = len(names[index][0]) + 1
         inside = (offsets[:, 0] >= start) & (offsets[:, 0] < start + len(names[index][1]))
         votes = Counter(config.id2label[int(label)][2:] for label in logits[inside].argmax(-1))

@@ -18,5 +18,5 @@ LAYOUTS: tuple[Layout, ...] = (
 LAYOUT_COLUMNS = (
     *(column for layout in LAYOUTS for column in layout.marks),
     *facts.COLUMNS,
-    *("qas", "source", "responses", "source_id", "source_info", "hallucinated_answer"),
+    *("qas", "source", "responses", "source_id", "source_info", "hallucinated_answer", "summary"),
 )

@@ -9,6 +9,7 @@ from typing import Any
 from interp.data.fields import Found
 from interp.data.formats.record import Record
 from interp.data.layouts.layout import Cells, Layout
+from interp.data.records import NO_QUESTION
 from interp.errors import InterpError
 
 RESPONSES = "response"
@@ -77,7 +78,7 @@ def one_response_each(record: Record) -> Iterator[Record]:
 
 
 def _is_nested(cells: Cells) -> bool:
-    return isinstance(cells.value("source"), dict) and isinstance(cells.value("responses"), list)
+    return isinstance(cells.value("source"), dict | str) and isinstance(cells.value("responses"), list)
 
 
 def _source_id(record: Record) -> str:
@@ -89,14 +90,14 @@ def _evidence(cells: Cells, column: str) -> dict[str, Any]:
     source = cells.value(column)
     source_id = cells.text("source_id")
     inner = Cells(source if isinstance(source, dict) else {}, cells.where)
-    if isinstance(source, dict) and (inner.has("question") or not cells.has("prompt")):
+    if isinstance(source, dict) and (inner.has("question") or inner.has("passages")):
         passages = inner.raw("passages")
         if isinstance(passages, str):
             passages = [text.strip() for text in _PASSAGE_HEADING.split(passages) if text.strip()]
         return inner.rest() | ({} if passages is None else {"passages": passages})
     text = json.dumps(source, ensure_ascii=False) if isinstance(source, dict) else cells.text(column).strip()
     instruction = cells.text("prompt").partition("{" if isinstance(source, dict) else text[:80] or "\n")[0]
-    return {"question": instruction, "passages": [text], "instruction_source": source_id or text}
+    return {"question": instruction or NO_QUESTION, "passages": [text], "instruction_source": source_id or text}
 
 
 def _one_row_each(cells: Cells) -> Found:

@@ -1,6 +1,6 @@
 """All that a page shows of single examples: their passages, responses, citations, accounts and token maps."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from interp.results.citations import OF_A_RESPONSE
 from interp.results.run import RunTables
 from interp.views.account_findings import origin_sentence
+from interp.views.statement_notes import StatementNote, notes_on
 
 Row = dict[Any, Any]
 
@@ -27,7 +28,8 @@ class Details:
         self._accounts = _ByExample(
             accounts.assign(sentence=list(map(origin_sentence, run.origins().to_dict("records"))))
         )
-        self._citations = _ByExample(run.citations.drop(columns=["statement", "source"]))
+        self._citations = _ByExample(run._carrying.drop(columns=["statement", "source"]))
+        self._evidence = _ByExample(run.evidence)
         self._responses = _ByExample(run._cited_responses)
         self._risks = _ByExample(run.sentence_risks)
 
@@ -57,13 +59,12 @@ class Details:
         }
 
     def citations(self, example_id: str) -> list[Row]:
-        risks = {row["start"]: row["risk"] for row in self._risks[example_id] if pd.notna(row["risk"])}
-        by_response = defaultdict(list)
-        for row in self._citations[example_id]:
-            by_response[row["method"], row["condition"]].append(row)
+        def of(response: Row, table: _ByExample) -> list[Row]:
+            return [row for row in table[example_id] if all(row[key] == response[key] for key in OF_A_RESPONSE)]
+
         return [
             _picked(response, "method", "condition", "response")
-            | _cited(by_response[response["method"], response["condition"]], risks)
+            | _cited(of(response, self._citations), notes_on(of(response, self._evidence), self._risks[example_id]))
             for response in self._responses[example_id]
         ]
 
@@ -119,7 +120,7 @@ def _account(account: Row) -> Row:
     }
 
 
-def _cited(rows: list[Row], risks: Mapping[int, float]) -> Row:
+def _cited(rows: list[Row], notes: Mapping[int, StatementNote]) -> Row:
     """`rows` are one response's, statement by statement."""
     sources = [row for row in rows if row["statement_number"] == 1]
     statements = [rows[first : first + len(sources)] for first in range(0, len(rows), len(sources))]
@@ -130,7 +131,8 @@ def _cited(rows: list[Row], risks: Mapping[int, float]) -> Row:
             {
                 "span": [own[0]["statement_start"], own[0]["statement_end"]],
                 "reliance": _rounded(own[0]["reliance"]),
-                "risk": risks.get(own[0]["statement_start"]),
+                **vars(notes.get(own[0]["statement_start"], StatementNote())),
+                "carriers": [index for index, row in enumerate(own) if row["carries"]],
                 "scores": [float(f"{row['score']:.4g}") for row in own],
             }
             for own in statements

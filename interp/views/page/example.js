@@ -87,26 +87,27 @@ function responseCard(cited, chosen, onChoice) {
   return { parts: [card, best], light: () => light(chosen) };
 }
 
-function lightSources(cited, { scores, reliance, risk }, place) {
+function lightSources(cited, { scores, carriers, reliance, risk, remarks }, place) {
   const sources = [...document.querySelectorAll("#example .source")];
-  const ranked = [...scores.keys()].filter((index) => scores[index] > 0).sort((a, b) => scores[b] - scores[a]);
+  const ranked = carriers.filter((index) => scores[index] > 0).sort((a, b) => scores[b] - scores[a]);
   const most = scores[ranked[0]];
   const best = ranked.slice(0, 3).filter((index) => scores[index] >= 0.2 * most);
   sources.forEach((source, index) => {
-    source.style.setProperty("--lit", scores[index] > 0 ? scores[index] / most : 0);
+    source.style.setProperty("--lit", ranked.includes(index) ? scores[index] / most : 0);
     source.classList.toggle("best", best.includes(index));
     source.title = `Score ${scores[index]}`;
   });
   const facts = [`The chosen statement has a reliance of ${reliance.toFixed(1)} nats`];
   if (defined(risk)) facts.push(` and a risk of ${risk.toFixed(2)}`);
-  facts.push(best.length ? `. By ${cited.way}, it depends most on:` : `. By ${cited.way}, it depends on no source.`);
+  facts.push(best.length ? `. By ${cited.way}, it depends most on:` : ". It has no source.");
   const note = element("p", { className: "note" }, facts.join(""));
   explain(note);
   const item = (index) => {
     const about = element("small", {}, ` (passage ${cited.sources[index][0] + 1}, score ${scores[index]})`);
     return element("li", {}, element("q", {}, sources[index].textContent), about);
   };
-  place.replaceChildren(note, element("ol", {}, ...best.map(item)));
+  const said = remarks.map((remark) => element("p", { className: "remark" }, remark));
+  place.replaceChildren(note, element("ol", {}, ...best.map(item)), ...said);
 }
 
 function riskiestStatement({ statements }) {
@@ -240,7 +241,7 @@ function sidesOf(details, row, siblings) {
 function factsOf(row, { substitute, flags }) {
   const facts = [`Example ${row.id}.`];
   if (defined(row.risk)) facts.push(`Risk ${row.risk.toFixed(2)}.`);
-  if (row.verdict) facts.push(`Verdict: ${row.verdict}.`);
+  if (row.verdict) facts.push(`Verdict: ${row.verdict}${row.reason ? ` (${row.reason})` : ""}.`);
   if (row.warning) facts.push(`Warning: ${row.warning}.`);
   if (Object.keys(data.methods).length > 1) facts.push(`Method: ${row.method}.`);
   if (row.answers.length) facts.push(`Accepted: ${row.answers.join("; ")}.`);

@@ -21,6 +21,8 @@ _COLUMNS: list[dict[str, Any]] = [
     {"key": "risk", "title": "Risk", "digits": 2},
     {"key": "label_free_score", "title": "Label-free score", "digits": 0},
     {"key": "verdict", "title": "Verdict", "filter": True},
+    {"key": "reason", "title": "Reason", "filter": True},
+    {"key": "wrong_markers", "title": "Wrong markers"},
     {"key": "label", "title": "Label", "filter": True},
     {"key": "response", "title": "Response"},
     {"key": "method", "title": "Method", "filter": True, "if_varied": True},
@@ -71,7 +73,9 @@ def _own_means(run: RunTables) -> dict[str, pd.DataFrame]:
 def _of_responses(run: RunTables) -> pd.DataFrame:
     lines = run._cited_responses[[*OF_A_RESPONSE, "response"]].merge(weakest_reliance(run))
     if len(risks := run.risks):
-        shown = ["risk", "verdict", "warning", *(["label_free_score"] if risks["risk"].isna().any() else [])]
+        shown = ["risk", "verdict", "reason", "wrong_markers", "warning"]
+        if risks["risk"].isna().any():  # a stored run that had no detector
+            shown.append("label_free_score")
         risks = risks.reindex(columns=["example_id", *shown]).assign(
             label=risks["label"].map({True: "hallucinated", False: "faithful"}), method="ralm", condition="clean"
         )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from interp.results.citations import OF_A_RESPONSE
 from interp.results.run import RunTables
+from interp.views.statement_notes import StatementNote, notes_on
 
 _RESPONSES_SHOWN = 3
 
@@ -22,7 +23,13 @@ def lit_responses(run: RunTables) -> list[dict[str, Any]]:
 
 
 def _lit(run: RunTables, response: dict[Any, Any]) -> dict[str, Any]:
-    rows = run.citations.merge(pd.DataFrame([{key: response[key] for key in OF_A_RESPONSE}]))
+    keys = pd.DataFrame([{key: response[key] for key in OF_A_RESPONSE}])
+    rows = run._carrying.merge(keys)
+    rows = rows.assign(score=rows["score"].where(rows["carries"], 0))
+    risks = run.sentence_risks[run.sentence_risks["example_id"] == response["example_id"]]
+    notes = notes_on(run.evidence.merge(keys).to_dict("records"), risks.to_dict("records"))
+    statements = rows.drop_duplicates("statement_number")
+    remarks = [notes.get(start, StatementNote()).remarks for start in statements["statement_start"]]
     best = rows.groupby("statement_number")["score"].transform("max")
     rows = rows.assign(share=(rows["score"] / best).where((rows["score"] > 0), 0).round(2))
     passages = run.contexts.merge(rows[["example_id", "condition"]].head(1))["passages"].iloc[0]
@@ -32,7 +39,7 @@ def _lit(run: RunTables, response: dict[Any, Any]) -> dict[str, Any]:
     return {
         "name": f"interp-{uuid.uuid4().hex}",  # a notebook may show one response twice
         "title": f"{response['example_id']}: {response['question']}",
-        "statements": rows.drop_duplicates("statement_number")[["statement", "reliance"]].to_dict("records"),
+        "statements": statements[["statement", "reliance"]].assign(remarks=remarks).to_dict("records"),
         "passages": [
             {"title": passage["title"], "sources": own} for passage, own in zip(passages, sources, strict=True)
         ],

@@ -12,6 +12,8 @@ _NAMES = {
     "pks": "PKS alone",
     "pks_minus_ecs": "PKS minus ECS",
     "novel_words": "words that no passage has",
+    "entailment": "entailment alone",
+    "text_alone": "without the reading model",
     "label_free_score": "label-free score",
     "writer_rate": "the writer alone",
 }

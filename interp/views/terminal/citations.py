@@ -14,6 +14,7 @@ from interp.errors import InterpError
 from interp.results.citations import OF_A_RESPONSE
 from interp.views.formatting import counted, digits_for
 from interp.views.run import Run
+from interp.views.statement_notes import StatementNote, notes_on
 from interp.views.tables.fitted import correlation_table
 from interp.views.terminal.printing import console, print_json, print_lines, print_text_table, text
 
@@ -29,24 +30,29 @@ def print_citations(out: Console, run: Run, statement: int | None = None, ids: S
     if ids is not None:
         responses = pd.DataFrame({"example_id": ids}).merge(responses)
     for response in responses.head(_RESPONSES_SHOWN).to_dict("records"):
-        own = run.citations.merge(pd.DataFrame([{key: response[key] for key in OF_A_RESPONSE}]))
+        keys = pd.DataFrame([{key: response[key] for key in OF_A_RESPONSE}])
+        own = run._carrying.merge(keys)
         apart = [response[key] for key in ("method", "condition") if responses[key].nunique() > 1]
         out.print()
         out.print(text(f"{', '.join([response['example_id'], *apart])}: {response['question']}", "bold"))
         risks = run.sentence_risks[run.sentence_risks["example_id"] == response["example_id"]]
-        _print_statements(out, own, dict(zip(risks["start"], risks["risk"], strict=True)), statement)
+        _print_statements(
+            out, own, notes_on(run.evidence.merge(keys).to_dict("records"), risks.to_dict("records")), statement
+        )
         if statement is not None:
             context = run.contexts.merge(own[["example_id", "condition"]].head(1)).iloc[0]
             _print_lit_passages(out, context["passages"], own[own["statement_number"] == statement])
     if len(responses):
-        note = "Under each statement stand its best sources, after their scores. Reliance is the log-probability "
-        note += "that it loses without any passage."
+        note = "Under each statement stand the best of the sources that carry it, after their scores. "
+        note += "Reliance is the log-probability that it loses without any passage."
         if len(responses) > _RESPONSES_SHOWN:
             note += f" These are {_RESPONSES_SHOWN} of {counted(len(responses), 'response')}; the page has all."
         out.print(text(f"\n{note}", "dim"))
 
 
-def _print_statements(out: Console, citations: pd.DataFrame, risks: dict[int, float], chosen: int | None) -> None:
+def _print_statements(
+    out: Console, citations: pd.DataFrame, notes: dict[int, StatementNote], chosen: int | None
+) -> None:
     last = citations["statement_number"].max()
     if chosen is not None and not 1 <= chosen <= last:
         raise InterpError(f"The response has {counted(last, 'statement')}. Give a --statement from 1 to {last}.")
@@ -54,17 +60,20 @@ def _print_statements(out: Console, citations: pd.DataFrame, risks: dict[int, fl
     for number, rows in citations.groupby("statement_number"):
         first = rows.iloc[0]
         about = f"reliance {first['reliance']:.1f} nats"
-        if pd.notna(risk := risks.get(first["statement_start"])):
-            about += f", risk {risk:.2f}"
+        note = notes.get(first["statement_start"], StatementNote())
+        if note.risk is not None:
+            about += f", risk {note.risk:.2f}"
         style = "reverse" if number == chosen else ""
         out.print(text(f"{number}.", "cyan"), text(first["statement"], style), text(f"({about})", "dim"))
         for source in _worth_showing(rows).itertuples():
             place = text(f"{source.score:.{digits}f}  passage {source.passage_number}: ", "green")
             out.print(Padding(place + text(source.source), (0, 0, 0, 5), expand=False))
+        for remark in note.remarks:
+            out.print(Padding(text(remark, "yellow"), (0, 0, 0, 5), expand=False))
 
 
 def _worth_showing(rows: pd.DataFrame) -> pd.DataFrame:
-    best = rows.nlargest(_SOURCES_SHOWN, "score")
+    best = rows[rows["carries"]].nlargest(_SOURCES_SHOWN, "score")
     return best[(best["score"] > 0) & (best["score"] >= _WORTH_SHOWING * best["score"].max())]
 
 

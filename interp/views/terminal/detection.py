@@ -1,5 +1,6 @@
 """Printing a detection."""
 
+import textwrap
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,10 @@ import pandas as pd
 from rich.console import Console
 
 from interp import bundled
+from interp.data.notes import listed
 from interp.detection.quality import BASELINES
 from interp.detection.results import Detection
+from interp.evidence.findings import CONTRADICTED
 from interp.views.detection import run_of
 from interp.views.formatting import counted
 from interp.views.headline import headline
@@ -27,6 +30,7 @@ from interp.views.terminal.printing import (
 )
 
 _RISKIEST = 10
+_LONGEST_EVIDENCE = 200  # characters
 
 
 def print_detection(detection: Detection, folder: Path, as_json: bool, *, with_citations: bool = False) -> None:
@@ -54,9 +58,9 @@ def _print_header(out: Console, detection: Detection) -> None:
     counts = f"{len(responses):,}, to {counted(responses['question_key'].nunique(), 'question')}"
     if len(labels):
         counts += f"; {labels.sum():,} of {len(labels):,} labelled ones are hallucinated"
-    detector = str(detection.detector or "none for this model. `interp detect fit` makes one from labelled responses")
+    detector = str(detection.detector)
     if detection.detector == bundled.DETECTOR.absolute():
-        detector = "the bundled one, fitted on English answers that RAGTruth's annotators labelled"
+        detector = "the bundled one, fitted on English responses that RAGTruth's annotators labelled"
     skipped = [("Skipped", f"{count:,} ({why})") for why, count in Counter(detection.skipped["reason"]).items()]
     print_lines(out, [("Detector", detector), ("Responses", counts), *skipped])
     if labels.nunique() == 1:
@@ -67,30 +71,24 @@ def _print_riskiest(out: Console, detection: Detection, run: Run) -> None:
     claim = headline(run)[0]
     out.print()
     out.print(text(claim.lead, "bold"), text("".join(map(str, claim.evidence))))
-    has_risks = detection.detector is not None
-    score = "risk" if has_risks else "label_free_score"
-    responses = detection.responses
-    shown = responses.assign(order=responses[score].fillna(responses["risk"].map({1.0: float("inf"), 0.0: 0.0})))
-    worst = detection.sentences.sort_values("risk", kind="stable").groupby("example_id")["text"].last()
+    sentences = detection.sentences
+    ranked = sentences.assign(is_flagged=sentences["reason"].notna(), is_worse=sentences["reason"] == CONTRADICTED)
+    ranked = ranked.sort_values(["is_worse", "is_flagged", "risk"], kind="stable")
+    worst = ranked.drop_duplicates("example_id", keep="last").set_index("example_id")
     table = plain_table()
-    for heading in (
-        "id",
-        *(("risk", "verdict", "its riskiest sentence") if has_risks else ("label-free score", "verdict", "response")),
-    ):
+    for heading in ("id", "risk", "verdict", "its riskiest sentence", "evidence"):
         table.add_column(heading, overflow="fold")
-    for row in shown.nlargest(_RISKIEST, "order").to_dict("records"):
-        value = "" if pd.isna(row[score]) else f"{row[score]:.{2 if has_risks else 0}f}"
-        verdict = "" if pd.isna(row["verdict"]) else row["verdict"]
-        table.add_row(
-            text(row["example_id"]),
-            value,
-            verdict,
-            text(worst[row["example_id"]] if has_risks else row["response"][:200]),
-        )
-    note = (
-        "A risk is calibrated to the data of the fit." if has_risks else "The score ranks them, and is no probability."
-    )
-    print_table(out, "The riskiest responses", note, table)
+    for row in detection.responses.nlargest(_RISKIEST, "risk").to_dict("records"):
+        sentence = worst.loc[row["example_id"]]
+        verdict = ", ".join(row[name] for name in ("verdict", "reason") if pd.notna(row[name]))
+        evidence = sentence["evidence"] if sentence["is_flagged"] and pd.notna(sentence["evidence"]) else ""
+        shown = text(textwrap.shorten(evidence, _LONGEST_EVIDENCE), "dim")
+        table.add_row(text(row["example_id"]), f"{row['risk']:.2f}", verdict, text(sentence["text"]), shown)
+    print_table(out, "The riskiest responses", "A risk is calibrated to the data of the fit.", table)
+    marked = detection.responses.dropna(subset="wrong_markers")
+    if len(marked):
+        places = listed([f"{row.wrong_markers} in {row.example_id}" for row in marked.itertuples()])
+        out.print(text(f"These citation markers point at no passage that carries their statement: {places}.", "yellow"))
 
 
 def _document(detection: Detection, folder: Path) -> dict[str, Any]:
@@ -104,7 +102,7 @@ def _document(detection: Detection, folder: Path) -> dict[str, Any]:
         sentences.setdefault(row.pop("example_id"), []).append(row)
     responses = detection.responses.rename(columns={"sentences": "log_sentences"})
     return {
-        "detector": detection.detector and str(detection.detector),
+        "detector": str(detection.detector),
         "out": str(folder),
         "n": len(responses),
         "cross_validated": detection.cross_validated,

@@ -182,6 +182,7 @@ def _document(run: Run) -> dict[str, Any]:
         "containment": run.containment(),
         "citations": run.citations,
         "statements": run.statements(),
+        "evidence": run.evidence,
         "cited_support": run.cited_support(),
         "faithfulness": run.faithfulness(),
         "measures": {view.name: run.measure_summary(view.name, axes=view.axes) for view in own_views(run)},
