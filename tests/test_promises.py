@@ -211,8 +211,11 @@ def test_citation_weights_of_format_1_and_a_run_with_them(cli, tmp_path):
 def test_a_detector_of_format_1_with_thresholds_and_its_verdicts():
     stored = interp.open_run(STORED / "run-1-verdicts")
     found = interp.detect(STORED / "detector-1-verdicts", STORED / "log.jsonl", STORED / "model", progress=False)
-    pd.testing.assert_frame_equal(found.responses[list(stored.risks)], stored.risks, atol=1e-4, check_dtype=False)
-    assert stored.risks["verdict"].notna().all()
+    same = stored.risks.columns.drop("verdict")
+    pd.testing.assert_frame_equal(found.responses[same], stored.risks[same], atol=1e-4, check_dtype=False)
+    assert stored.risks["verdict"].tolist() == ["supported", "supported", "unsupported"]
+    # Its risk is low for "In Spain.", but the passage contradicts that.
+    assert found.responses["reason"].fillna("").tolist() == ["", "contradicted", "not-found"]
 
 
 def test_a_detector_of_format_1_that_checks_evidence_and_its_run():

@@ -15,7 +15,7 @@ from interp.views.page import explorer
 from tests import tiny
 from tests.browser import HOSTILE, column, drawn, opened, overprinted, settle
 from tests.citation_oracle import ROW, SOURCES, STATEMENTS
-from tests.detection.test_detector import OTHERS, ROWS
+from tests.detection.test_detector import INVENTED, OTHERS, ROWS
 from tests.scripted import multiplied, scripted_run
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::interp.DataWarning")]
@@ -222,14 +222,14 @@ def lit(page, selector):
 def test_choosing_a_statement_lights_its_sources_on_the_page_and_in_a_notebook(model, tmp_path):
     hostile = {"question": HOSTILE, "passages": [f"𝒳😀 One. {HOSTILE} two."], "response": f"😀 {HOSTILE} a. So."}
     run = interp.cite([ROW, hostile], model, out=tmp_path, progress=False)
-    scores = run.citations.query("example_id == '1'")["score"].to_numpy().reshape(len(STATEMENTS), -1)
-    shares = scores.clip(0) / scores.max(1, keepdims=True)
+    shares = [[float(source == STATEMENTS[0]) for _, source in SOURCES], [0.0] * len(SOURCES)]  # no bears are there
     with opened(tmp_path / "report.html") as page:
         assert page.locator(".source").all_inner_texts() == [source for _, source in SOURCES]
         for index in (1, 0):
             page.click(f".statement >> text={STATEMENTS[index]}")
             np.testing.assert_allclose(lit(page, ".source"), shares[index], atol=1e-3)
-            assert page.inner_text("#best-sources q") == SOURCES[scores[index].argmax()][1]
+            assert page.locator("#best-sources q").all_inner_texts() == [[STATEMENTS[0]], []][index]
+            assert ("No source carries it." in page.inner_text("#best-sources")) == bool(index)
         page.keyboard.press("ArrowRight")
         page.reload()
         settle(page)
@@ -267,8 +267,8 @@ def test_one_command_takes_a_log_to_a_page_sorted_by_risk_with_citations(cli, mo
         run = run.only([risks["example_id"].iloc[1]])
         worst = run.sentence_risks.nlargest(1, "risk").iloc[0]
         assert page.inner_text(".statement[aria-checked=true]") == worst["text"]
-        best = run.statements().query("statement == @worst.text")["source"].item()
-        assert page.inner_text("#best-sources q") == best
+        assert (worst["text"], page.locator("#best-sources q").count()) == (INVENTED, 0)
+        assert worst["evidence"] in page.inner_text("#best-sources .remark")
         assert "'=" in [row["team"] for row in csv.DictReader(io.StringIO(downloaded(page, "#list-csv")))]
 
 
