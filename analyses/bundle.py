@@ -15,8 +15,8 @@ KINDS = {
     "detector": (
         bundled.DETECTOR,
         "detector.json",
-        "Fitted on the QA test split of RAGTruth (Niu et al., 2024; ParticleMedia/RAGTruth, MIT licence), as labelled "
-        "by its annotators. training.auc is cross-validated by question.",
+        "Fitted on answers, summaries and texts from records in RAGTruth (Niu et al., 2024; ParticleMedia/RAGTruth, "
+        "MIT licence), as labelled by its annotators. training.auc is cross-validated by source.",
     ),
     "citation-weights": (
         bundled.CITATION_WEIGHTS,

@@ -30,7 +30,8 @@ _NEXT_CLAUSE = regex.compile(
     regex.IGNORECASE | regex.VERBOSE,
 )
 _OPENING = regex.compile(
-    r"""^(?:(?:however|therefore|unfortunately|sadly|so|also|additionally|finally|overall|sure|sorry|hmm),\s
+    r"""^(?:(?:however|unfortunately|sadly|so|also|additionally|finally|overall|sure|sorry|hmm),\s
+    | (?:therefore|thus|hence),?\s
     | (?:I'm\ afraid|I\ am\ afraid|(?:please\ )?note|it's\ worth\ noting),?\s(?:that\s)?(?=\w))+""",
     regex.IGNORECASE | regex.VERBOSE,
 )

@@ -114,6 +114,8 @@ def test_a_record_and_a_table_are_read_by_field_and_row():
         "Regrettably, the supplied snippets shed no light on that.",
         "I can't answer because the documents don't mention it.",
         "I looked but found nothing on this.",
+        "Thus it is not possible to answer how to tune a banjo by ear.",
+        "Unable to answer based on the given passages whether any shampoo or comb gets rid of lice in long hair.",
         "As far as I can see, this isn't addressed anywhere in the manual.",
     ],
 )
