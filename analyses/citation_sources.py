@@ -5,6 +5,7 @@ python analyses/citation_sources.py DATA_FOLDER MODEL [WAY ...]
 
 import sys
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import bm25s
@@ -13,6 +14,9 @@ import pandas as pd
 from marked_sources import Log, beside_unrelated_pages, quotesum, wice
 
 import interp
+from interp.data.records import NO_QUESTION, Passage
+from interp.evidence.pieces import pieces_of
+from interp.measures.evidence import checker_on
 from interp.metrics import statistics
 from interp.views.run import Run
 
@@ -38,6 +42,14 @@ def are_marked(named: pd.DataFrame, log: Log) -> list[bool]:
             own = (one for one in marks if one.passage == row.passage)
             outcomes.append(any(one.source_start < row.source_end and row.source_start < one.source_end for one in own))
     return outcomes
+
+
+def have_no_source(log: Log) -> Iterator[bool]:
+    """The evidence check alone decides that, so no reading model is needed."""
+    for row, _ in log:
+        spans = [(piece.start, piece.end) for piece in pieces_of(row["response"])]
+        passages = [Passage("", text) for text in row["passages"]]
+        yield from (not one.sources for one in checker_on("cpu").check(NO_QUESTION, passages, row["response"], spans))
 
 
 def by_bm25(citations: pd.DataFrame) -> pd.DataFrame:
@@ -66,8 +78,7 @@ def main(data: str, name: str, *ways: str) -> None:
             show(f"{title}, {way}, the source that is named", are_marked(run.statements(), log))
             show(f"{title}, {way}, the best score alone", are_marked(run.best_sources(1), log))
         show(f"{title}, BM25", are_marked(by_bm25(run.citations), log))
-    unrelated = cite(beside_unrelated_pages(logs["WiCE"]), model, "auto").statements()
-    show("No source beside an unrelated page", unrelated["source"].isna().tolist())
+    show("No source beside an unrelated page", list(have_no_source(beside_unrelated_pages(logs["WiCE"]))))
 
 
 if __name__ == "__main__":
