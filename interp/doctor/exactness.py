@@ -7,11 +7,12 @@ import torch
 
 from interp.doctor.findings import Finding
 from interp.doctor.oracle import Scores, in_float32, plain_scores
-from interp.model.fast_pass import Probe, capture
+from interp.model.forward.items import Item
+from interp.model.forward.runner import Runner
 from interp.model.lens import Lens
 from interp.model.loaded import Model
 from interp.model.probe import Prober
-from interp.model.recording import Recorded
+from interp.model.recording import Recorded, Recorder
 from interp.model.requests import Request
 
 # In float32, log-probabilities drift by 1e-4 over thousands of tokens.
@@ -45,13 +46,23 @@ class Exactness:
 
     def batch_against_single(self) -> Finding:
         model = self._model
-        if not all(model.has_fast_pass(request.length) for request in self._job):
+        if not all(Runner(model.backend).packs(request.length) for request in self._job):
             return Finding("Probe batch", "This model is probed one prompt at a time.")
-        probes = [Probe(request.prompt, list(request.targets.values())) for request in self._job]
-        together = [self._scores(targets[0]) for targets in capture(model.network, model.family, probes)]
-        alone = [self._scores(capture(model.network, model.family, [probe])[0][0]) for probe in probes]
-        opening = f"In one pass, {len(probes)} prompts differ from the same prompts alone"
+        together = self._in_one_pass(self._job)
+        alone = [self._in_one_pass([request])[0] for request in self._job]
+        opening = f"In one pass, {len(alone)} prompts differ from the same prompts alone"
         return self._finding("Probe batch", opening, _largest_differences(together, alone))
+
+    def _in_one_pass(self, requests: Sequence[Request]) -> list[Scores]:
+        items = []
+        recorders = []
+        for request in requests:
+            target = next(iter(request.targets.values()))
+            recorders.append(Recorder(request.prompt, target))
+            items.append(Item(request.prompt, target, recorders[-1].hooks))
+        outputs = Runner(self._model.backend).forward(items)
+        device = self._model.network.device
+        return [self._scores(one.recorded(output, device)) for one, output in zip(recorders, outputs, strict=True)]
 
     def _plain(self) -> list[Scores]:
         model = self._model

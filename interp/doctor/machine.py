@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from interp.doctor.findings import Finding
-from interp.model.batching import bytes_per_token
 from interp.model.checkpoint import explained, loader_of
+from interp.model.forward.batching import bytes_per_token
 from interp.model.hardware import choose_device, choose_dtype, free_bytes
 from interp.model.lens import WORKING_BYTES
 from interp.model.metadata import ModelMetadata

@@ -10,7 +10,8 @@ from interp.generation import Completion, Decoding
 from interp.generation.batches import TOKENS_IN_A_BATCH, batches
 from interp.generation.stepping import Stepper
 from interp.generation.stock import StockGenerator
-from interp.model import batching
+from interp.model.forward import batching
+from interp.model.forward.runner import Runner
 from interp.model.hardware import memory_guard
 from interp.model.loaded import Model
 from interp.prompts.tokens import Prompt
@@ -31,7 +32,7 @@ class LocalGenerator:
         self._model = model
         self._is_on_a_cpu = batching.is_on_a_cpu(model.network)
         self._batch_size = batch_size or (batching.ON_A_CPU if self._is_on_a_cpu else batching.ON_A_GPU)
-        self._limit = batching.BatchLimit(self._batch_size)
+        self._batcher = batching.Batcher(model.network, self._batch_size)
         self._stepper = Stepper(model)
         self._stock = StockGenerator(model)
 
@@ -47,7 +48,7 @@ class LocalGenerator:
 
     def _has_own_loop(self, length: int) -> bool:
         """On a GPU, SDPA is fast for a single query too, and a finished row costs next to nothing."""
-        return self._is_on_a_cpu and self._model.can_be_probed and self._model.has_fast_pass(length)
+        return self._is_on_a_cpu and self._model.can_be_probed and Runner(self._model.backend).packs(length)
 
     def _most_tokens(self) -> int:
         network = self._model.network
@@ -55,24 +56,29 @@ class LocalGenerator:
             return most_tokens_on_a_cpu(network.config)
         return batching.room_for_a_batch(network) // batching.bytes_per_token(network.config, network.dtype.itemsize)
 
-    def _most_rows(self, length: int) -> int:
-        if not self._model.allows_shortcuts(length):
+    def _most_rows(self, length: int) -> int | None:
+        if not self._model.backend.allows_shortcuts(length):
             return 1
-        if self._is_on_a_cpu and not self._has_own_loop(length):  # then each row has its own copy of the shared start
-            return min(self._limit.size, max(1, self._most_tokens() // length))
-        return self._limit.size
+        if self._is_on_a_cpu and not self._has_own_loop(length):  # then each row has its own copy of the prefix
+            return max(1, self._most_tokens() // length)
+        return None
 
     def _parts(self, batch: Sequence[Prompt], decoding: Decoding) -> Iterator[tuple[int, list[Completion]]]:
         """The whole batch where it can be; else its parts, each with the index of its first prompt."""
+
+        def cost(prompt: Prompt) -> batching.Cost:
+            return batching.Cost(most_together=self._most_rows(len(prompt.ids) + decoding.max_new_tokens))
+
         first = 0
-        while first < len(batch):
-            length = len(batch[first].ids) + decoding.max_new_tokens
-            rows = batch[first : first + self._most_rows(length)]
-            generator = self._stepper if self._has_own_loop(length) else self._stock
-            began = time.perf_counter()
-            with memory_guard(f"generating from a prompt of {len(rows[0].ids):,} tokens"):
-                done = self._limit.attempt(len(rows), partial(generator.complete, rows, decoding))
-            if done:
-                seconds = (time.perf_counter() - began) / len(done)
-                yield first, [replace(completion, seconds=seconds) for completion in done]
-                first += len(done)
+        with memory_guard(f"generating from a prompt of {len(batch[0].ids):,} tokens"):
+            for part in self._batcher.batches(batch, partial(self._timed, decoding), cost):
+                yield first, [completion for _, completion in part]
+                first += len(part)
+
+    def _timed(self, decoding: Decoding, prompts: list[Prompt]) -> list[Completion]:
+        """The first prompt is the longest."""
+        generator = self._stepper if self._has_own_loop(len(prompts[0].ids) + decoding.max_new_tokens) else self._stock
+        began = time.perf_counter()
+        completions = generator.complete(prompts, decoding)
+        seconds = (time.perf_counter() - began) / len(completions)
+        return [replace(completion, seconds=seconds) for completion in completions]

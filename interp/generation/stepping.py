@@ -12,11 +12,10 @@ from interp.generation import Completion, Decoding
 from interp.generation.batches import left_padded
 from interp.generation.step import BatchDecoder
 from interp.generation.stops import Stops
-from interp.model.continuations import Continuations
-from interp.model.cpu import faster_products
+from interp.model.forward.prefix_cache import PrefixCache
+from interp.model.forward.runner import Runner
+from interp.model.forward.steps import Steps
 from interp.model.loaded import Model
-from interp.model.network import evaluating
-from interp.model.shared_start import SharedStart
 from interp.prompts.tokens import Prompt
 
 
@@ -25,20 +24,21 @@ class Stepper:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._starts = SharedStart(model)
-        self._closed_book_starts = SharedStart(model)
+        self._runner = Runner(model.backend, through_library=False)
+        self._prefixes = PrefixCache(self._runner)
+        self._closed_book_prefixes = PrefixCache(self._runner)
 
     def complete(self, prompts: Sequence[Prompt], decoding: Decoding) -> list[Completion]:
         model = self._model
         ids = torch.tensor(left_padded([prompt.ids for prompt in prompts]))
         width = ids.shape[1]
         stops = Stops(model, decoding, width, len(prompts))
-        with_passages = _Stream(model, prompts, self._starts, decoding, stops)
+        with_passages = _Stream(self._runner, prompts, self._prefixes, decoding, stops)
         closed_book_prompts = [prompt.closed_book for prompt in prompts if prompt.closed_book]
-        closed_book = _Stream(model, closed_book_prompts, self._closed_book_starts, decoding, stops)
+        closed_book = _Stream(self._runner, closed_book_prompts, self._closed_book_prefixes, decoding, stops)
         decoder = BatchDecoder(model, decoding, prompts, width, closed_book.logits_after)
         padding = next(iter(decoding.end_ids), 0)
-        with evaluating(model.network), faster_products(model.network):
+        with self._runner.prepared():
             while any(stops.is_running) and stops.steps < decoding.max_new_tokens:
                 logits = stops.check_scores(ids, with_passages.logits_after(ids[:, width:]))
                 chosen = torch.where(torch.tensor(stops.is_running), decoder(ids, logits).argmax(-1), padding)
@@ -51,11 +51,11 @@ class _Stream:
     """One prompt for each row, followed by the tokens that have been written. Nothing is read until it is asked for."""
 
     def __init__(
-        self, model: Model, prompts: Sequence[Prompt], starts: SharedStart, decoding: Decoding, stops: Stops
+        self, runner: Runner, prompts: Sequence[Prompt], prefixes: PrefixCache, decoding: Decoding, stops: Stops
     ) -> None:
-        self._model = model
+        self._runner = runner
         self._prompts = prompts
-        self._starts = starts
+        self._prefixes = prefixes
         self._decoding = decoding
         self._stops = stops
         self._fed = 0
@@ -64,7 +64,7 @@ class _Stream:
         """Feeds the prompts whatever they have not seen yet."""
         tokens = torch.cat([self._prompt_ids[:, -1:], written], 1)
         for column in tokens[:, self._fed :].T:
-            logits = self._continuations.step(column, self._stops.is_running)
+            logits = self._steps.step(column, self._stops.is_running)
         self._fed = tokens.shape[1]
         if (penalty := self._decoding.repetition_penalty) != 1:
             return RepetitionPenaltyLogitsProcessor(penalty)(torch.cat([self._prompt_ids, written], 1), logits)
@@ -75,6 +75,6 @@ class _Stream:
         return torch.tensor(left_padded([prompt.ids for prompt in self._prompts]))
 
     @cached_property
-    def _continuations(self) -> Continuations:
-        start = self._starts.of(*self._prompts)
-        return Continuations(self._model, self._prompts, start, self._decoding.max_new_tokens)
+    def _steps(self) -> Steps:
+        prefix = self._prefixes.shared_by(*self._prompts)
+        return Steps(self._runner, self._prompts, prefix, self._decoding.max_new_tokens)

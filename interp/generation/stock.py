@@ -1,6 +1,5 @@
 """Generation with transformers' own `generate`, which suits any causal model on any device."""
 
-import copy
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
@@ -10,17 +9,20 @@ from typing import Any
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
-from transformers import DynamicCache, GenerationConfig, RepetitionPenaltyLogitsProcessor
+from transformers import GenerationConfig, RepetitionPenaltyLogitsProcessor
 
 from interp.generation import Completion, Decoding
 from interp.generation.batches import left_padded, shared_start
 from interp.generation.step import BatchDecoder
 from interp.generation.stops import Stops
-from interp.model.cpu import faster_products
+from interp.model.forward.hooks import hooked
+from interp.model.forward.items import Inputs
+from interp.model.forward.key_values import NO_PREFIX, KeyValues
+from interp.model.forward.prefix_cache import PrefixCache
+from interp.model.forward.runner import Runner
+from interp.model.forward.steered_heads import UNSTEERED, last_positions, steering_hooks
 from interp.model.loaded import Model
-from interp.model.network import cache_argument, evaluating
-from interp.model.prefix import cache_after
-from interp.model.steered_heads import UNSTEERED, last_positions, steering
+from interp.model.network import cache_argument
 from interp.prompts.tokens import Prompt
 
 
@@ -29,14 +31,14 @@ class StockGenerator:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._start: tuple[int, ...] = ()
-        self._start_cache: Any = None
+        self._runner = Runner(model.backend, through_library=False)
+        self._prefixes = PrefixCache(self._runner)
 
     def complete(self, prompts: Sequence[Prompt], decoding: Decoding) -> list[Completion]:
         model = self._model
         network = model.network
         width = max(len(prompt.ids) for prompt in prompts)
-        start = self._shared_start(prompts[0], width + decoding.max_new_tokens)
+        prefix = self._prefixes.filled(self._shared_ids(prompts[0], width + decoding.max_new_tokens))
         config = GenerationConfig(
             do_sample=False,
             max_new_tokens=decoding.max_new_tokens,
@@ -45,31 +47,30 @@ class StockGenerator:
             pad_token_id=next(iter(decoding.end_ids), 0),
         )
         stops = Stops(model, decoding, width, len(prompts))
-        closed_book = _ClosedBook(model, prompts, decoding)
+        closed_book = _ClosedBook(model, self._runner, prompts, decoding)
         decoder = BatchDecoder(model, decoding, prompts, width, closed_book.logits_after)
-        ids, inputs = self._inputs(prompts, len(start), width)
+        ids, inputs = self._inputs(prompts, prefix.length, width)
         own_config = network.generation_config
         try:
             network.generation_config = config  # or the checkpoint's own settings would fill every gap in ours
-            with evaluating(network), faster_products(network), model.backend.generating():
-                cache = self._cache(start, len(prompts))
-                with self._steering(prompts, stops, closed_book):
-                    output = network.generate(
-                        ids,
-                        **inputs,
-                        stopping_criteria=[stops],
-                        logits_processor=[stops.check_scores, decoder],
-                        **cache_argument(network, cache),
-                    )
+            with self._runner.prepared(), self._steering(prompts, stops, closed_book):
+                cache = _cache_for_each_row(prefix, len(prompts))
+                output = network.generate(
+                    ids,
+                    **inputs,
+                    stopping_criteria=[stops],
+                    logits_processor=[stops.check_scores, decoder],
+                    **cache_argument(network, cache),
+                )
         finally:
             network.generation_config = own_config
         return [stops.completion(row, tokens) for row, tokens in enumerate(output[:, width:].tolist())]
 
-    def _shared_start(self, prompt: Prompt, length: int) -> tuple[int, ...]:
+    def _shared_ids(self, prompt: Prompt, length: int) -> tuple[int, ...]:
         model = self._model
         # Padding goes between the shared start and the rest, where a window or a position bias would count it.
         window = getattr(model.config.get_text_config(), "sliding_window", None)
-        if not model.allows_shortcuts(length) or window or model.family.counts_padding:
+        if not model.backend.allows_shortcuts(length) or window or model.family.counts_padding:
             return ()
         return shared_start(prompt)
 
@@ -86,16 +87,6 @@ class StockGenerator:
         tensors = {name: torch.tensor(values, device=network.device) for name, values in inputs.items()}
         return torch.tensor(left_padded(rows, at), device=network.device), tensors
 
-    def _cache(self, start: tuple[int, ...], rows: int) -> Any:
-        if not start:
-            return None
-        if start != self._start:
-            self._start_cache = cache_after(self._model.network, start)
-            self._start = start  # only now, since memory may have run out
-        cache = copy.deepcopy(self._start_cache)
-        cache.batch_repeat_interleave(rows)
-        return cache
-
     def _steering(
         self, prompts: Sequence[Prompt], stops: Stops, closed_book: "_ClosedBook"
     ) -> AbstractContextManager[None]:
@@ -109,14 +100,24 @@ class StockGenerator:
                 return torch.tensor([[UNSTEERED]])
             return own_set * last_positions(fed, stops.steps + 1)
 
-        return steering(self._model.network, self._model.family, sets, choice)
+        network = self._model.network
+        return hooked(network, self._model.family, steering_hooks(network, sets, choice))
+
+
+def _cache_for_each_row(prefix: KeyValues, rows: int) -> Any:
+    if not prefix.length:
+        return None
+    cache = prefix.as_cache()
+    cache.batch_repeat_interleave(rows)
+    return cache
 
 
 class _ClosedBook:
     """The prompts of a batch without their passages, with a cache of their own."""
 
-    def __init__(self, model: Model, prompts: Sequence[Prompt], decoding: Decoding) -> None:
+    def __init__(self, model: Model, runner: Runner, prompts: Sequence[Prompt], decoding: Decoding) -> None:
         self.is_being_read = False
+        self._runner = runner
         self._model = model
         self._rows = [prompt.closed_book.ids for prompt in prompts if prompt.closed_book]
         self._penalty = decoding.repetition_penalty
@@ -128,12 +129,12 @@ class _ClosedBook:
         prompt_ids, prompt_mask = self._padded
         ids = torch.cat([prompt_ids, written], 1)
         mask = torch.cat([prompt_mask, torch.ones_like(written)], 1)
-        if not self._model.allows_shortcuts(ids.shape[1]):
+        if not self._model.backend.allows_shortcuts(ids.shape[1]):
             self._cache = None
         elif self._cache is None:
-            self._cache = DynamicCache()
+            self._cache = NO_PREFIX.as_cache()
         seen = 0 if self._cache is None else self._cache.get_seq_length()
-        inputs: dict[str, Any] = {"input_ids": ids[:, seen:], "attention_mask": mask}
+        inputs: dict[str, Any] = {"attention_mask": mask, "use_cache": self._cache is not None}
         parameters = signature(network.forward).parameters
         if "position_ids" in parameters:
             inputs["position_ids"] = (mask.cumsum(1) - 1).clamp_min(0)[:, seen:]
@@ -141,10 +142,10 @@ class _ClosedBook:
             inputs["logits_to_keep"] = 1
         self.is_being_read = True
         try:
-            output = network(**inputs, use_cache=self._cache is not None, **cache_argument(network, self._cache))
+            logits = self._runner.call(Inputs(ids[:, seen:], inputs | cache_argument(network, self._cache)))
         finally:
             self.is_being_read = False
-        logits = output.logits[:, -1].float().to(written.device)
+        logits = logits[:, -1].float().to(written.device)
         return RepetitionPenaltyLogitsProcessor(self._penalty)(ids, logits) if self._penalty != 1 else logits
 
     @cached_property

@@ -15,7 +15,7 @@ from interp.settings import Settings, settings_in
 
 if TYPE_CHECKING:
     from interp.model.account import Account
-    from interp.model.attention import Start
+    from interp.model.forward.key_values import KeyValues
     from interp.model.loaded import Model
     from interp.prompts.tokens import Prompt
 
@@ -66,15 +66,15 @@ class Accounts(Analysis):
         accountant = Accountant(model, self._confirmed_heads, self._attention_scales)
 
         def rows(steps: list[Step]) -> Iterator[Row]:
-            starts: dict[RowKey | None, tuple[Prompt, Start]] = {}
+            baselines: dict[RowKey | None, tuple[Prompt, KeyValues]] = {}
             for step in steps:
-                passes = accountant.prepare(step.decision.prompt, starts.get(step.baseline))
+                prefix = accountant.prefill(step.decision.prompt, baselines.get(step.baseline))
                 if any(other.baseline == step.key for other in steps):
-                    starts[step.key] = step.decision.prompt, passes.start
+                    baselines[step.key] = step.decision.prompt, prefix
                 if not step.is_wanted:
                     continue
                 try:
-                    account = accountant.account(step.decision, passes)
+                    account = accountant.account(step.decision, prefix)
                 except Ineligible as reason:
                     yield Row(step.key, reason=str(reason))
                 else:

@@ -2,33 +2,34 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
+from torch.nn.functional import pad
 
 from interp.conditions.context import Ineligible
 from interp.errors import InterpError
 from interp.interventions import Scales
 from interp.model.account import Account
-from interp.model.attention import NO_START, Start
-from interp.model.cpu import faster_products
 from interp.model.direct_effects import DirectEffects, Terms
+from interp.model.forward.batching import Batcher, Cost
+from interp.model.forward.hooks import Hook
+from interp.model.forward.items import Item
+from interp.model.forward.key_values import NO_PREFIX, KeyValues
+from interp.model.forward.prefix_cache import PrefixCache
+from interp.model.forward.runner import Runner
 from interp.model.hardware import memory_guard
-from interp.model.last_position import LastPosition
-from interp.model.lean_modules import lean_modules
 from interp.model.lens import Lens
 from interp.model.loaded import Model, require_finite, require_gradients
-from interp.model.network import evaluating, replaced_forward
+from interp.model.network import evaluating
 from interp.model.products import widened
-from interp.model.recording import first_of, with_first
 from interp.model.requests import Decision
 from interp.model.scaling import require_parts
-from interp.model.shared_start import SharedStart
-from interp.model.tracing import Trace, last_row, times_gradient, tracing
+from interp.model.tracing import Trace, last_row, times_gradient
 from interp.prompts.tokens import Prompt
 
 _TOLERANCE = 1e-3  # in logits, for float32
@@ -83,40 +84,53 @@ class Accountant:
         require_parts(model.network, model.family, self._attention_scales)
         self._direct_effects = DirectEffects(model)
         self._lens = Lens(model.network, model.family)
-        self._shared_start = SharedStart(model)
+        self._runner = Runner(model.backend, through_library=False)
+        self._batcher = Batcher(model.network)
+        self._prefixes = PrefixCache(self._runner)
 
-    def prepare(self, prompt: Prompt, earlier: tuple[Prompt, Start] | None = None) -> LastPosition:
+    def prefill(self, prompt: Prompt, earlier: tuple[Prompt, KeyValues] | None = None) -> KeyValues:
         """Read all but the last token. What it has in common with an `earlier` prompt is not read again."""
+        if self._attention_scales and not self._runner.has_own_attention:
+            raise InterpError(
+                f"The attention scores of {self._model.id} cannot be changed: its family, or the library that wraps "
+                "it, computes them itself. Leave out --scale-attention-to-substitute."
+            )
         with memory_guard(f"reading a prompt of {len(prompt.ids):,} tokens"):
-            known = earlier[1].cut(prompt.in_common(earlier[0])) if earlier else NO_START
+            known = earlier[1].cut(prompt.in_common(earlier[0])) if earlier else NO_PREFIX
             if known.length <= prompt.shared:
-                known = self._shared_start.of(prompt) if self._model.has_fast_pass(len(prompt.ids)) else NO_START
-            return LastPosition(self._model, prompt, known, self._score_factors(prompt))
+                known = self._prefixes.shared_by(prompt)
+            return self._runner.prefill(prompt, known)
 
-    def account(self, decision: Decision, passes: LastPosition) -> Account:
-        """Split one decision. `passes` is what `prepare` has made of its prompt."""
+    def account(self, decision: Decision, prefix: KeyValues) -> Account:
+        """Split one decision. `prefix` is what `prefill` has made of its prompt."""
         model = self._model
         if self._attention_scales and not decision.prompt.substitute_spans:
             raise Ineligible("its passages do not mention the substitute, so no attention to it can be scaled")
         require_gradients(model)
+        trace = Trace()
+        item = Item(decision.prompt, hooks=trace.residuals.hooks, prefix=prefix)
+        scaling = self._attention_scaling(decision.prompt)
         with memory_guard(f"accounting for a prompt of {len(decision.prompt.ids):,} tokens"):
             with evaluating(model.network, gradients=True):
-                with tracing(model.network, model.family) as trace:
-                    logits = widened(passes.run(1, trace.attention.__setitem__).detach())
+                (output,) = self._runner.forward([item], [*scaling, *trace.hooks], grad=True)
+                assert output.logits is not None
+                logits = widened(output.logits[0].detach())
                 self._require_whole(trace)
-                two = TwoLogits(model, decision, trace.final_norm.after.detach())
-                difference = two.difference(trace.final_norm.after[0, -1])
+                two = TwoLogits(model, decision, trace.final_out.detach())
+                difference = two.difference(trace.final_out[0, -1])
                 terms = self._direct_effects.split(trace, two.direction, decision.prompt)
                 effects = self._estimated_effects(trace, difference)
             total = float(difference.detach())
             require_finite(model, logits[two.ids], terms.heads, terms.ffn, effects)
             unexplained = total - (terms.embedding + terms.bias + two.bias + float(terms.ffn.sum() + terms.heads.sum()))
-            own_logits = two.as_the_model_gives_them(last_row(trace.final_norm.after))
+            own_logits = two.as_the_model_gives_them(last_row(trace.final_out))
             self._require_exact(terms, unexplained, own_logits.cpu(), logits[two.ids].cpu())
             largest = effects.abs().flatten().argsort(descending=True, stable=True)[: self._confirmed_heads]
             silenced = torch.stack([largest // model.head_count, largest % model.head_count], 1)
-            silenced_effects = self._silenced(passes, trace, two, silenced.tolist()) - total
-            lens = self._lens_fields(trace, two.ids)
+            residuals = trace.residuals.stacked(set(trace.z), model.network.device).detach()
+            plain = replace(item, resid_post=residuals[1])
+            silenced_effects = self._silenced(plain, scaling, two, silenced.tolist()) - total
+            lens = self._lens_fields(residuals, two.ids)
         gold_logprob, substitute_logprob = logits.log_softmax(-1)[two.ids].tolist()
         passages = len(decision.prompt.passage_spans)
         return Account(
@@ -141,17 +155,23 @@ class Accountant:
             **lens,
         )
 
-    def _score_factors(self, prompt: Prompt) -> dict[int, Float[Tensor, "head key"]]:
+    def _attention_scaling(self, prompt: Prompt) -> list[Hook]:
+        """The hook that multiplies some heads' scores on the substitute's mentions, if there are such heads."""
         with torch.inference_mode(False):
             factors: dict[int, Tensor] = defaultdict(lambda: torch.ones(self._model.head_count, len(prompt.ids) - 1))
             for (layer, head), factor in self._attention_scales.items():
                 for start, end in prompt.substitute_spans:
                     factors[layer][head, start:end] = factor
-        return dict(factors)
+
+        def scale(layer: int, scores: Float[Tensor, "head row key"]) -> Tensor:
+            on_the_prompt = factors[layer].to(scores.device)
+            return scores * pad(on_the_prompt, (0, scores.shape[-1] - on_the_prompt.shape[1]), value=1)[:, None]
+
+        return [Hook("attn_scores", scale, list(factors))] if factors else []
 
     def _estimated_effects(self, trace: Trace, difference: Tensor) -> Float[Tensor, "layer head"]:
         """Minus the gradient with respect to a factor of 1 on each head's output, which is output times gradient."""
-        outputs = [trace.mixers[layer].before for layer in sorted(trace.mixers)]
+        outputs = [trace.z[layer] for layer in sorted(trace.z)]
         gradients = torch.autograd.grad(difference, outputs)
         by_layer = [
             times_gradient(output, gradient, self._model.head_count).to(difference.device)
@@ -159,48 +179,24 @@ class Accountant:
         ]
         return -torch.stack(by_layer).cpu().double()
 
-    def _silenced(self, passes: LastPosition, trace: Trace, two: TwoLogits, heads: Sequence[Sequence[int]]) -> Tensor:
+    def _silenced(self, plain: Item, hooks: Sequence[Hook], two: TwoLogits, heads: Sequence[Sequence[int]]) -> Tensor:
         """The logit difference without each of these heads in turn, at the last position."""
-        model = self._model
-        blocks = model.network.get_submodule(model.family.blocks)
-        differences: list[float] = []
 
-        def silence(places: list[tuple[int, int]], _mixer: Any, inputs: tuple[Tensor]) -> Tensor:
-            by_head = inputs[0].unflatten(-1, (model.head_count, -1)).clone()
-            for row, head in places:
-                by_head[0, row, head] = 0
+        def silence(head: int, _layer: int, z: Tensor) -> Tensor:
+            by_head = z.unflatten(-1, (self._model.head_count, -1)).clone()
+            by_head[:, head] = 0
             return by_head.flatten(-2)
 
-        def as_before(layer: int, states: Tensor, *_: Any, **__: Any) -> Any:
-            output = trace.block_outputs[layer]
-            return with_first(output, first_of(output).repeat(1, states.shape[1], 1))
+        def differences(batch: list[Sequence[int]]) -> list[float]:
+            normed: list[Tensor] = []
+            read = Hook("final_out", lambda _, rows: normed.append(rows))
+            items = [replace(plain, hooks=[Hook("z", partial(silence, head), [layer]), read]) for layer, head in batch]
+            self._runner.forward(items, hooks)
+            return two.difference(torch.cat(normed)).tolist()
 
-        def read(count: int, _norm: Any, _inputs: Any, normed: Tensor) -> None:
-            differences.extend(two.difference(normed[0, -count:]).tolist())
+        return torch.tensor(self._batcher.map(heads, differences, lambda _: Cost(tokens=1)), dtype=torch.float64)
 
-        for first in range(0, len(heads), passes.most_copies):
-            together = heads[first : first + passes.most_copies]
-            by_layer = defaultdict(list)
-            for row, (layer, head) in enumerate(together, -len(together)):
-                by_layer[layer].append((row, head))
-            with (
-                evaluating(model.network),
-                lean_modules(model.network),
-                faster_products(model.network),
-                ExitStack() as hooks,
-            ):
-                for layer in range(min(by_layer) if passes.can_skip_blocks else 0):  # nothing changes below the first
-                    hooks.enter_context(replaced_forward(blocks[layer], partial(as_before, layer)))
-                for layer, places in by_layer.items():
-                    mixer = blocks[layer].get_submodule(model.family.head_mixer)
-                    hooks.enter_context(mixer.register_forward_pre_hook(partial(silence, places)))
-                norm = model.network.get_submodule(model.family.final_norm)
-                hooks.enter_context(norm.register_forward_hook(partial(read, len(together))))
-                passes.run(len(together), lambda _layer, _rows: None)
-        return torch.tensor(differences, dtype=torch.float64)
-
-    def _lens_fields(self, trace: Trace, ids: list[int]) -> dict[str, Any]:
-        residuals = trace.residuals.stacked(set(trace.mixers), self._model.network.device).detach()
+    def _lens_fields(self, residuals: Float[Tensor, "2 layer 1 d_model"], ids: list[int]) -> dict[str, Any]:
         logits = self._lens.logits(residuals.flatten(0, 2)).unflatten(0, (2, -1))
         gold, substitute = logits[..., ids].unbind(-1)
         by_side = {
@@ -216,8 +212,8 @@ class Accountant:
 
     def _require_whole(self, trace: Trace) -> None:
         layers = set(range(self._model.layer_count))
-        is_whole = trace.mixers.keys() == trace.attention.keys() == trace.ffns.keys() == layers
-        if not (is_whole and all(rows.requires_grad for rows in trace.attention.values())):
+        is_whole = trace.z.keys() == trace.pattern.keys() == trace.mlp_out.keys() == layers
+        if not (is_whole and all(rows.requires_grad for rows in trace.pattern.values())):
             raise InterpError(
                 f"Some layers of {self._model.id} did not show their heads, so it has no account. Another library has "
                 "probably replaced its modules. Pass the model as transformers loads it."

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import torch
 from jaxtyping import Float
 from torch import Tensor
-from torch.nn.functional import pad
 
 from interp.text import Span
 
@@ -42,12 +41,10 @@ def matrices_of(layers: Sequence[int], rows: int, keys: int) -> AttentionMatrice
 
 
 class AttentionSums:
-    """Sums up the last `count` rows of each layer's attention, as means over the heads."""
+    """Sums up the rows of each layer's attention, as means over the heads."""
 
-    def __init__(self, count: int, spans: Sequence[Span], matrices: AttentionMatrices | None = None) -> None:
-        self._count = count
+    def __init__(self, spans: Sequence[Span]) -> None:
         self._spans = spans
-        self._matrices = matrices
         self._waiting: list[tuple[int, AttentionRows]] = []
         self._members: dict[torch.device, Float[Tensor, "key span"]] = {}
         self._sums: dict[int, list[Float[Tensor, "row span+1"]]] = {}  # the last column is the entropy
@@ -55,8 +52,6 @@ class AttentionSums:
 
     def add(self, layer: int, rows: AttentionRows) -> None:
         """Takes the layer's next few rows. Small ones wait, so that a GPU sums up many layers in each operation."""
-        if self._matrices:
-            self._matrices.add(layer, rows)
         self.layers.add(layer)
         if self._waiting and (rows.shape, rows.device) != (self._waiting[0][1].shape, self._waiting[0][1].device):
             self._sum_up()
@@ -64,11 +59,11 @@ class AttentionSums:
         if rows.is_cpu or rows.shape.numel() * len(self._waiting) > _MOST_WAITING:
             self._sum_up()
 
-    def means(self, rows: list[int], device: torch.device) -> tuple[Float[Tensor, "layer span"], Tensor]:
-        """The attention on each span and the entropy, by layer, as means over these of the `count` rows."""
+    def means(self, device: torch.device) -> tuple[Float[Tensor, "layer span"], Tensor]:
+        """The attention on each span and the entropy, by layer, as means over the rows."""
         self._sum_up()
         parts = [part.to(device) for layer in sorted(self._sums) for part in self._sums[layer]]
-        means = torch.cat(parts).unflatten(0, (len(self._sums), -1))[:, -self._count :][:, rows].mean(1)
+        means = torch.cat(parts).unflatten(0, (len(self._sums), -1)).mean(1)
         return means[:, :-1], means[:, -1]
 
     def _sum_up(self) -> None:
@@ -84,14 +79,6 @@ class AttentionSums:
         entropy = -logs.mul_(rows).sum(-1).mean(1)
         for layer, sums in zip(layers, torch.cat([on_spans, entropy[..., None]], -1).unbind(), strict=True):
             self._sums.setdefault(layer, []).append(sums)
-
-    def matrices(self, rows: list[int], keys: Sequence[int], device: torch.device) -> Tensor | None:
-        """`keys` are the prompt and the target but for its last token, where the pass held other targets too."""
-        if not self._matrices:
-            return None
-        with torch.inference_mode(False):
-            matrices = self._matrices.values[:, :, -self._count :][:, :, rows].to(device)
-            return pad(matrices[..., list(keys)], (0, 1)) if keys else matrices
 
     def _members_on(self, device: torch.device) -> Float[Tensor, "key span"]:
         """1 where a key lies in a span."""

@@ -11,14 +11,14 @@ from interp.errors import InterpError
 from interp.model.account import Account
 from interp.model.accounting import Accountant
 from interp.model.activations import BY_LAYER, Capture
-from interp.model.attention_sums import matrices_of
+from interp.model.forward.items import Item
+from interp.model.forward.runner import Runner
 from interp.model.hardware import memory_guard, require_memory
 from interp.model.lens import Lens
 from interp.model.loaded import Model, require_faithful_lens, require_finite
-from interp.model.network import evaluating
 from interp.model.probe import TOO_LATE, Prober
 from interp.model.products import widened
-from interp.model.recording import EveryPositionRecorder, Recorded
+from interp.model.recording import EveryPositionRecorder, Recorded, Recorder
 from interp.model.requests import Decision, ProbeJob, Request
 from interp.settings import CONFIRMED_HEADS
 
@@ -78,18 +78,16 @@ class Capturer:
         length = len(prompt.ids) + len(target)
         layers = layers or self._all_layers
         self._require_room(subject, length, layers, attention)
-        matrices = matrices_of(layers if attention else (), length, length)
-        recorder = EveryPositionRecorder(len(target) + 1, prompt.spans, layers, length, matrices)
-        with memory_guard(f"capturing {length:,} positions"), evaluating(model.network):
-            recorded = recorder.recorded(
-                model.backend.whole_pass(prompt, target, recorder), target, model.network.device
-            )
+        at_target = Recorder(prompt, target)
+        at_all = EveryPositionRecorder(layers, length, attention=attention)
+        with memory_guard(f"capturing {length:,} positions"):
+            (output,) = Runner(model.backend).forward([Item(prompt, target, at_target.hooks, whole=True)], at_all.hooks)
+            recorded = at_target.recorded(output, model.network.device)
             require_faithful_lens(model, recorded, target)
-        require_finite(model, recorder.residuals)
-        capture = self._capture(
-            subject, recorded, _holding(matrices.values.to(model.network.device) if matrices else None)
-        )
-        pre_ffn, post_ffn = recorder.residuals.to(capture.pre_ffn)
+        require_finite(model, at_all.residuals)
+        matrices = at_all.matrices.values.to(model.network.device) if at_all.matrices else None
+        capture = self._capture(subject, recorded, _holding(matrices))
+        pre_ffn, post_ffn = at_all.residuals.to(capture.pre_ffn)
         return replace(_cut_to(capture, layers), positions=list(range(length)), pre_ffn=pre_ffn, post_ffn=post_ffn)
 
     def everywhere_on_demand(self, subject: Subject) -> Capture:
@@ -109,7 +107,7 @@ class Capturer:
     def account(self, subject: Subject) -> Account:
         """Raises `Ineligible` if no token decides between a gold answer and a substitute."""
         decision = Decision.of(subject.request)
-        return self._accountant.account(decision, self._accountant.prepare(decision.prompt))
+        return self._accountant.account(decision, self._accountant.prefill(decision.prompt))
 
     def _with_account(self, capture: Capture, subject: Subject) -> Capture:
         """It is made only if a measure reads it."""

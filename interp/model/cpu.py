@@ -2,7 +2,7 @@
 
 import functools
 import platform
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -19,23 +19,19 @@ _MANY_ROWS = 128
 _STATE_BYTES_BETWEEN_TRIMS = 64 * 2**20
 
 
-@contextmanager
-def trimming_heap(blocks: Iterable[torch.nn.Module]) -> Iterator[None]:
-    """Gives freed pages back every few blocks of a long prompt. Each block leaves holes that the next cannot fill."""
+def heap_trimmer() -> Callable[[int, Tensor], None]:
+    """A hook's function that frees pages every few blocks of a long prompt. Each leaves holes that no other fills."""
     libc = glibc()
     passed = 0
 
-    def entering(_block: Any, inputs: tuple[Tensor, ...]) -> None:
+    def entering(_layer: int, states: Tensor) -> None:
         nonlocal passed
-        passed += inputs[0].nbytes if inputs[0].is_cpu else 0
+        passed += states.nbytes if states.is_cpu else 0
         if libc and passed > _STATE_BYTES_BETWEEN_TRIMS:
             libc.malloc_trim(0)
             passed = 0
 
-    with ExitStack() as hooks:
-        for block in blocks:
-            hooks.enter_context(block.register_forward_pre_hook(entering))
-        yield
+    return entering
 
 
 def is_plain_product(module: Any) -> bool:

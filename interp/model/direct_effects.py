@@ -54,7 +54,9 @@ class DirectEffects:
 
     def split(self, trace: Trace, direction: Vector, prompt: Prompt) -> Terms:
         """`direction` is what the final norm's output is multiplied with."""
-        direction, final_bias = self._through(self._final_norm, direction, *map(last_row, trace.final_norm))
+        direction, final_bias = self._through(
+            self._final_norm, direction, last_row(trace.final_in), last_row(trace.final_out)
+        )
         biases = [final_bias]
         ffns = []
         heads = []
@@ -63,9 +65,9 @@ class DirectEffects:
             if self._family.output_factor:  # it scales all that the stream holds so far
                 direction = direction * getattr(block, self._family.output_factor).detach().to(direction)
             added = direction * self._added_factor
-            ffns.append(torch.stack([output.to(added) @ added for output in trace.ffns[layer]]).sum())
+            ffns.append(torch.stack([output.to(added) @ added for output in trace.mlp_out[layer]]).sum())
             if (norm := norm_after_attention(block, self._family)) is not None:
-                added, norm_bias = self._through(norm, added, *trace.attention_norms[layer])
+                added, norm_bias = self._through(norm, added, last_row(trace.mixed[layer]), trace.attn_out[layer])
                 biases.append(norm_bias)
             if (bias := getattr(block.get_submodule(self._family.head_mixer), "bias", None)) is not None:
                 biases.append(bias.detach().to(added) @ added)
@@ -95,8 +97,9 @@ class DirectEffects:
         The mixer's output is linear in the heads' outputs, and those are linear in the attention probabilities.
         So a value times its gradient is exactly its term, however the weights are stored and the values are shared.
         """
-        outputs, mixture = trace.mixers[layer]
-        probabilities = trace.attention[layer]
+        outputs = trace.z[layer]
+        mixture = trace.mixed[layer]
+        probabilities = trace.pattern[layer]
         at_the_end = torch.zeros_like(mixture)
         at_the_end[0, -1] = direction.to(mixture)
         to_outputs, to_probabilities = torch.autograd.grad(

@@ -9,13 +9,14 @@ import torch
 from torch import Tensor
 
 from interp.errors import InterpError, first_line
-from interp.model.backends.torch_hooks import TorchHooks
+from interp.model.backends import Backend
 from interp.model.families import Family
+from interp.model.forward.hooks import first_of
+from interp.model.forward.items import target_logprobs
 from interp.model.hardware import is_out_of_memory
 from interp.model.loaded import Model
 from interp.model.network import attending_with, evaluating
 from interp.model.probe import Prober
-from interp.model.recording import first_of, target_logprobs
 from interp.model.requests import Request
 from interp.prompts.tokens import Prompt
 
@@ -31,7 +32,7 @@ def require_sound_family(network: Any, tokenizer: Any, family: Family) -> None:
     prompt = Prompt(tuple(ids[:-_TARGET_TOKENS]))
     target = tuple(ids[-_TARGET_TOKENS:])
     try:
-        model = Model(TorchHooks(network, family), tokenizer)
+        model = Model(Backend(network, family), tokenizer)
         plain = _plain_pass(network, family, ids)
         request = Request(prompt, {"other": target[::-1], "target": target}, ("target",))
         ((_, probed),) = Prober(model, range(model.layer_count)).run([request])

@@ -8,13 +8,14 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.functional import cosine_similarity, embedding_bag, pad
 
-from interp.model.attention import NO_START
-from interp.model.fast_pass import continue_with, start_of
+from interp.model.forward.hooks import Hook
+from interp.model.forward.items import Item
+from interp.model.forward.runner import Runner
 from interp.model.hardware import memory_guard
 from interp.model.lens import Lens
 from interp.model.loaded import Model, require_finite
 from interp.model.network import evaluating
-from interp.model.recording import Recorded, Recorder, States, recording
+from interp.model.recording import ResidualRecorder
 from interp.model.requests import HeadRequest, HeadScores
 from interp.model.source_attention import SourceAttention
 from interp.prompts.tokens import Prompt
@@ -25,11 +26,12 @@ def _positions(spans: Sequence[Span]) -> Int[Tensor, " key"]:
     return torch.tensor(sorted({position for span in spans for position in range(*span)}), dtype=torch.long)
 
 
-class _HeadRecorder(Recorder):
-    def __init__(
-        self, count: int, prompt: Prompt, sampled: Sequence[int], statement_tokens: Sequence[int] = ()
-    ) -> None:
-        super().__init__(count, ())
+class _HeadRecorder:
+    """Its `hooks`, on an item, keep each head's attention on the passages, the mentions and the sources."""
+
+    def __init__(self, prompt: Prompt, sampled: Sequence[int], statement_tokens: Sequence[int]) -> None:
+        self.residuals = ResidualRecorder()
+        self.hooks = [*self.residuals.hooks, Hook("pattern", self._keep)]
         has_sources = statement_tokens and prompt.source_spans
         self.on_sources = SourceAttention(prompt.source_spans, statement_tokens) if has_sources else None
         self.passages = _positions(prompt.passage_spans)
@@ -37,14 +39,8 @@ class _HeadRecorder(Recorder):
         self._sampled = sampled
         self.masses: dict[int, list[Float[Tensor, "2 head row"]]] = {}  # on the passages, and on the mentions
         self.most_attended: dict[int, list[Int[Tensor, "head row top"]]] = {}  # places in `passages`, or one past them
-        self.latest = torch.empty(0)  # the output of the last block so far, at every position
 
-    def keep_post_ffn(self, layer: int, states: States) -> None:
-        super().keep_post_ffn(layer, states)
-        self.latest = states[0]
-
-    def keep_attention(self, layer: int, rows: Float[Tensor, "head row key"]) -> None:
-        super().keep_attention(layer, rows)
+    def _keep(self, layer: int, rows: Float[Tensor, "head row key"]) -> None:
         first = sum(part.shape[-1] for part in self.masses.setdefault(layer, []))
         on_passages = rows.index_select(-1, self.passages.to(rows.device))
         on_mentions = rows.index_select(-1, self._mentions.to(rows.device))
@@ -61,6 +57,7 @@ class _HeadRecorder(Recorder):
 class HeadReader:
     def __init__(self, model: Model) -> None:
         self._model = model
+        self._runner = Runner(model.backend)
         self._lens = Lens(model.network, model.family)
         self._norm = model.network.get_submodule(model.family.final_norm)
 
@@ -71,35 +68,29 @@ class HeadReader:
 
     def _read(self, request: HeadRequest) -> Iterator[HeadScores]:
         model = self._model
-        network = self._model.network
         prompt = request.prompt
-        start = None
-        if model.has_fast_pass(len(prompt.ids) + max(map(len, request.targets))):
-            of_prompt = _HeadRecorder(1, prompt, sampled=())
-            with recording(network, model.family, of_prompt):
-                start = start_of(network, model.family, prompt, NO_START)
+        final: list[Float[Tensor, "pos d_model"]] = []  # the last block's output, at each position that is fed
+        keep_final = [Hook("resid_post", lambda _, states: final.append(states[0]), [model.layer_count - 1])]
+        prefix = self._runner.prefill(prompt, hooks=keep_final, target_length=max(map(len, request.targets)))
+        of_prefix = list(final)
         for target, statement_tokens in zip_longest(request.targets, request.statement_tokens, fillvalue=()):
+            final[:] = of_prefix
             sampled = _spread(len(target), request.sampled)
-            recorder = _HeadRecorder(len(target) + (start is None), prompt, sampled, statement_tokens)
-            if start:
-                with recording(network, model.family, recorder):
-                    logits = continue_with(network, model.family, prompt, start, [target], recorder.keep_attention)
-                final = torch.cat([of_prompt.latest, recorder.latest])
-            else:
-                logits = model.backend.whole_pass(prompt, target, recorder)
-                final = recorder.latest
-            recorded = recorder.recorded(logits, target, network.device)
-            masses = torch.stack([torch.cat(parts, -1) for _, parts in sorted(recorder.masses.items())], 1)
-            on_passages, on_mentions = masses[..., : len(target)]
+            recorder = _HeadRecorder(prompt, sampled, statement_tokens)
+            (output,) = self._runner.forward([Item(prompt, target, recorder.hooks, prefix)], keep_final)
+            residuals = recorder.residuals.stacked(set(recorder.masses), model.network.device)
+            on_passages, on_mentions = torch.stack(
+                [torch.cat(parts, -1) for _, parts in sorted(recorder.masses.items())], 1
+            )
             optional = (
                 on_mentions if prompt.mention_spans else None,
-                self._ecs(recorder, final, [len(prompt.ids) - 1 + row for row in sampled]),
-                self._pks(recorded, sampled) if request.with_pks else None,
+                self._ecs(recorder, torch.cat(final), [len(prompt.ids) - 1 + row for row in sampled]),
+                self._lens.pks(*residuals[:, :, sampled]) if request.with_pks and sampled else None,
                 recorder.on_sources.means() if recorder.on_sources else None,
             )
-            require_finite(model, recorded.logprobs, on_passages, *(value for value in optional if value is not None))
+            require_finite(model, output.logprobs, on_passages, *(value for value in optional if value is not None))
             arrays = (None if value is None else value.cpu().numpy() for value in optional)
-            yield HeadScores(recorded.logprobs.cpu().numpy(), on_passages.numpy(), *arrays)
+            yield HeadScores(output.logprobs.cpu().numpy(), on_passages.numpy(), *arrays)
 
     def _ecs(
         self, recorder: _HeadRecorder, final: Float[Tensor, "pos d_model"], positions: list[int]
@@ -120,11 +111,6 @@ class HeadReader:
             means = embedding_bag(top.flatten(0, 1), of_passages, mode="mean").unflatten(0, top.shape[:2])
             by_layer.append(cosine_similarity(means, own, dim=-1))
         return torch.stack(by_layer)
-
-    def _pks(self, recorded: Recorded, rows: list[int]) -> Float[Tensor, "layer pos"] | None:
-        if not rows:
-            return None
-        return self._lens.pks(recorded.pre_ffn[:, rows], recorded.post_ffn[:, rows])
 
 
 def _spread(length: int, count: int | None) -> list[int]:

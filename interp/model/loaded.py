@@ -9,14 +9,15 @@ import torch
 
 from interp.errors import InterpError
 from interp.fingerprints import fingerprint
-from interp.model.backends import TRANSFORMERS, Backend
+from interp.model.backends import Backend
 from interp.model.families import Family, why_not_probed
 from interp.model.fingerprint import fingerprint_of
+from interp.model.forward.items import Inputs, Item, target_logprobs
+from interp.model.forward.runner import Runner
 from interp.model.hardware import devices_of
 from interp.model.lens import Lens
 from interp.model.metadata import ModelMetadata
-from interp.model.network import evaluating
-from interp.model.recording import Recorded, target_logprobs
+from interp.model.recording import Recorded, Recorder
 from interp.model.scaling import active_on
 from interp.model.steered_generate import steering_calls
 from interp.prompts.tokens import Prompt
@@ -61,7 +62,9 @@ class Model(ModelMetadata):
             return
         # A hook may be meant for a position or a shape that this text lacks. Each of its probes is checked anyway.
         with suppress(*(IndexError, RuntimeError) if backend.changes() else ()):
-            require_faithful_lens(self, backend.capture(Prompt(tuple(ids)), [ids])[0], ids)
+            recorder = Recorder(Prompt(tuple(ids)), ids)
+            (output,) = Runner(backend).forward([Item(Prompt(tuple(ids)), ids, recorder.hooks, whole=True)])
+            require_faithful_lens(self, recorder.recorded(output, network.device), ids)
 
     def __repr__(self) -> str:
         return f"Model({self.id!r}, {self.dtype}, {self.network.device})"
@@ -149,23 +152,6 @@ class Model(ModelMetadata):
         with self.backend.intervening(interventions):
             yield
 
-    def has_fast_pass(self, length: int) -> bool:
-        backend = self.backend
-        return backend.name == TRANSFORMERS and backend.family.fast_attention and self.allows_shortcuts(length)
-
-    def allows_shortcuts(self, length: int) -> bool:
-        """Whether a sequence this long may be cut up, padded or resumed from a cache, to the same effect.
-
-        Not with a user's hooks, which may count positions; nor in 8 bits, where outliers are found across all
-        positions; nor where LongRoPE changes every position's rotation with the total length; nor in a model whose
-        family is not known, which may have a recurrent state or a cache of its own.
-        """
-        if not self.can_be_probed:
-            return False
-        rope = getattr(self._config, "rope_parameters", None) or {}
-        stretched = rope.get("rope_type") == "longrope" and length > rope["original_max_position_embeddings"]
-        return not (stretched or self.quantization == "8bit" or self.backend.changes())
-
     def describe(self) -> dict[str, Any]:
         """The manifest's entry. The fingerprint tells models apart, whatever they are called."""
         hooks = {"hook_fingerprints": [self._hook_fingerprint()]} if self.backend.changes() else {}
@@ -196,11 +182,11 @@ class Model(ModelMetadata):
 def _require_causal(model: Model, ids: list[int]) -> None:
     """transformers also loads BERT as a causal language model, which then writes nonsense."""
     network = model.network
-    with evaluating(network):
-        first, other = (
-            network(torch.tensor([row], device=network.device)).logits[0, 0].float()
-            for row in (ids, ids[:1] * len(ids))
-        )
+    runner = Runner(model.backend, through_library=False)
+    first, other = (
+        runner.call(Inputs(torch.tensor([row], device=network.device), {}))[0, 0].float()
+        for row in (ids, ids[:1] * len(ids))
+    )
     rounding = 0.05 if model.quantization or network.dtype.itemsize < 4 else 1e-3
     if (first - other).norm() > rounding * (first - first.mean()).norm():
         raise InterpError(

@@ -8,13 +8,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-# The libraries' plumbing, and interventions and steerings, which are recorded as settings.
-_OWN_HOOKS = ("transformers.", "transformer_lens.model_bridge.", "interp.model.scaling", "interp.model.steered_")
+# The libraries' plumbing, and interp's own. Its interventions and steerings are recorded as settings.
+_OWN_HOOKS = ("transformers.", "transformer_lens.model_bridge.", "interp.model.")
 _ATTENTION_KERNELS = [
     SDPBackend.FLASH_ATTENTION,
     SDPBackend.EFFICIENT_ATTENTION,
@@ -79,7 +80,11 @@ def _uncompiled() -> AbstractContextManager[Any]:
 
 
 @contextmanager
-def attending_with(network: Any, implementation: str) -> Iterator[None]:
+def attending_with(network: Any, implementation: str | None) -> Iterator[None]:
+    """None leaves the network's attention as it is."""
+    if implementation is None:
+        yield
+        return
     # Not `set_attn_implementation`, which does nothing for Falcon and MPT.
     config = network.config.get_text_config()
     before = config._attn_implementation
@@ -134,8 +139,13 @@ def hooks_on(network: Any, *, forwards: bool = False) -> list[tuple[str, Any]]:
     return [
         (re.sub(" at 0x[0-9a-fA-F]+", "", f"{path}: {getattr(hook, '__name__', type(hook).__name__)}"), hook)
         for path, hook in found
-        if not (getattr(hook, "__module__", None) or "").startswith(_OWN_HOOKS)
+        if not _is_plumbing(hook)
     ]
+
+
+def _is_plumbing(hook: Any) -> bool:
+    function = hook.func if isinstance(hook, partial) else hook
+    return (getattr(function, "__module__", None) or "").startswith(_OWN_HOOKS)
 
 
 def is_untouched(module: Any) -> bool:

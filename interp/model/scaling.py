@@ -1,8 +1,8 @@
 """Hooks that scale FFNs and heads. They treat all positions alike, so every shortcut still holds under them."""
 
 import weakref
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -11,7 +11,8 @@ from torch import Tensor
 from interp.errors import InterpError
 from interp.interventions import Interventions
 from interp.model.families import Family
-from interp.model.recording import first_of, with_first
+from interp.model.forward.hooks import Hook, hooked
+from interp.model.forward.steered_heads import scaled_heads
 
 _ACTIVE: weakref.WeakKeyDictionary[Any, Interventions] = weakref.WeakKeyDictionary()
 _NONE = Interventions()
@@ -33,36 +34,25 @@ def require_parts(network: Any, family: Family, parts: Iterable[tuple[int, ...]]
 @contextmanager
 def intervening(network: Any, family: Family, interventions: Interventions) -> Iterator[None]:
     """Within the block these hold, in place of those of any block around it."""
-    blocks = network.get_submodule(family.blocks)
-    heads = network.config.get_text_config().num_attention_heads
+    head_count = network.config.get_text_config().num_attention_heads
     require_parts(network, family, [*interventions.ffns, *interventions.heads])
     before = active_on(network)
-    own = _ACTIVE[network] = Interventions(**vars(interventions))
+    own = Interventions(**vars(interventions))
+    by_head = {
+        layer: torch.tensor([own.heads.get((layer, head), 1.0) for head in range(head_count)], dtype=torch.float64)
+        for layer, _ in own.heads
+    }
 
-    def applies(module: Any) -> Callable[[Any], bool]:
-        return lambda called: called is module and active_on(network) is own  # not in a copy, nor in an inner block
+    def scale_ffn(layer: int, added: Tensor) -> Tensor | None:
+        return added * own.ffns[layer,] if active_on(network) is own else None
 
-    with ExitStack() as hooks:
-        hooks.callback(_ACTIVE.__setitem__, network, before)
-        for (layer,), factor in own.ffns.items():
-            for ffn in family.ffn_outputs(blocks[layer]):
-                hooks.enter_context(ffn.register_forward_hook(_scaling_output(factor, applies(ffn))))
-        for layer in {layer for layer, _ in own.heads}:
-            mixer = blocks[layer].get_submodule(family.head_mixer)
-            factors = torch.tensor([own.heads.get((layer, head), 1.0) for head in range(heads)], dtype=torch.float64)
-            hooks.enter_context(mixer.register_forward_pre_hook(_scaling_heads(factors, applies(mixer))))
-        yield
+    def scale_heads(layer: int, z: Tensor) -> Tensor | None:
+        return scaled_heads(z, by_head[layer]) if active_on(network) is own else None
 
-
-def _scaling_output(factor: float, applies: Callable[[Any], bool]) -> Callable[..., Any]:
-    return lambda module, _inputs, output: with_first(output, first_of(output) * factor) if applies(module) else None
-
-
-def _scaling_heads(factors: Tensor, applies: Callable[[Any], bool]) -> Callable[..., Tensor | None]:
-    def scale(module: Any, inputs: tuple[Tensor]) -> Tensor | None:
-        if not applies(module):
-            return None
-        by_head = inputs[0].unflatten(-1, (len(factors), -1))
-        return (by_head * factors.to(by_head.dtype).to(by_head.device)[:, None]).flatten(-2)
-
-    return scale
+    hooks = [Hook("mlp_out", scale_ffn, [layer for (layer,) in own.ffns]), Hook("z", scale_heads, by_head.keys())]
+    _ACTIVE[network] = own
+    try:
+        with hooked(network, family, hooks):
+            yield
+    finally:
+        _ACTIVE[network] = before

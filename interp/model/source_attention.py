@@ -22,9 +22,9 @@ class SourceAttention:
         self._sums: dict[int, Float[Tensor, "head statement source"]] = {}
 
     def add(self, layer: int, first: int, rows: Float[Tensor, "head row key"]) -> None:
-        """Takes a layer's rows from `first` on. One that follows the response's last token predicts none of it."""
+        """Takes a layer's rows from `first` on."""
         statements = self._statement_of_row[first : first + rows.shape[1]]
-        on_keys = rows[:, : len(statements)].index_select(-1, self._keys.to(rows.device)).cpu()
+        on_keys = rows.index_select(-1, self._keys.to(rows.device)).cpu()
         heads, _, keys = on_keys.shape
         if layer not in self._sums:
             self._sums[layer] = torch.zeros(heads, *self._size)

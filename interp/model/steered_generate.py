@@ -12,8 +12,9 @@ from torch import Tensor
 from interp.errors import InterpError
 from interp.interventions import HeadFactors
 from interp.model.families import Family
+from interp.model.forward.hooks import hooked
+from interp.model.forward.steered_heads import UNSTEERED, last_positions, steering_hooks
 from interp.model.network import is_evaluating, replaced_method
-from interp.model.steered_heads import UNSTEERED, last_positions, steering
 
 _ACTIVE: weakref.WeakKeyDictionary[Any, dict[str, Any]] = weakref.WeakKeyDictionary()
 
@@ -35,7 +36,7 @@ def steering_calls(network: Any, family: Family, factors: HeadFactors, settings:
         changes.enter_context(replaced_method(network, "generate", calls.watching(network.generate)))
         changes.enter_context(replaced_method(network, "generate_batch", _refuse_packed_prompts))
         changes.enter_context(network.register_forward_pre_hook(calls.note_cache, with_kwargs=True))
-        changes.enter_context(steering(network, family, [factors], calls.choice))
+        changes.enter_context(hooked(network, family, steering_hooks(network, [factors], calls.choice)))
         yield
 
 

@@ -8,7 +8,7 @@ import torch
 
 import interp
 from interp import InterpError
-from interp.model import last_position
+from interp.model.forward import batching
 from tests import tiny
 from tests.account_oracle import AccountOracle, dense
 from tests.rows import assert_same_table
@@ -71,14 +71,14 @@ def test_every_family(shape):
 
 @pytest.mark.parametrize("shape", tiny.SHAPES)
 def test_silencing_a_head_of_any_layer_alone(shape, monkeypatch):
-    monkeypatch.setattr(last_position, "_COPIES_IN_A_PASS", 1)  # a pass then begins at each layer in turn
+    monkeypatch.setitem(batching._TOKENS_IN_A_PASS, "cpu", 1)  # a pass then begins at each layer in turn
     network = tiny.network(**tiny.SHAPES[shape])
     (row,) = rows_of(network, condition="clean", confirm_heads=12)
     AccountOracle(network).check_account(row)
 
 
 def test_the_silenced_heads_are_those_with_the_largest_estimates(model, monkeypatch):
-    monkeypatch.setattr(last_position, "_COPIES_IN_A_PASS", 5)
+    monkeypatch.setitem(batching._TOKENS_IN_A_PASS, "cpu", 5)
     row, _ = rows_of(model.network, confirm_heads=100)
     sizes = [abs(row["head_effects"][layer][head]) for layer, head in row["silenced_heads"]]
     assert sizes == sorted(abs(dense(row["head_effects"])).ravel(), reverse=True)

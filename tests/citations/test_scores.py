@@ -14,7 +14,7 @@ import interp
 from interp.citations import scores
 from interp.citations.sources import Sources
 from interp.citations.weights import write_weights
-from interp.model import fast_pass
+from interp.model.forward.packed import Packed
 from tests import tiny
 from tests.citation_oracle import ROW, SOURCES, STATEMENTS, CitationOracle
 from tests.simulated_gpus import simulated_gpus
@@ -96,13 +96,13 @@ def test_the_lasso_finds_the_source_that_was_planted():
 
 
 def test_ablations_compute_no_start_twice(model, oracle, monkeypatch):
-    fed, real = [], fast_pass._branching_pass
+    fed, real = [], Packed.inputs
 
-    def counted(network, family, trees, *more):
-        fed.append(sum(len(tree.trunk) - tree.start.length for tree in trees))
-        return real(network, family, trees, *more)
+    def counted(layout, **keywords):
+        fed.append(sum(len(tree.prompt.ids) - tree.prefix.length for tree in layout.trees))
+        return real(layout, **keywords)
 
-    monkeypatch.setattr(fast_pass, "_branching_pass", counted)
+    monkeypatch.setattr(Packed, "inputs", counted)
     interp.cite(model=model, cite_by="ablation", **ONE)
     masks = [ALL, *masks_for("to fit on", 64)]
     prompts = {tuple(model.tokenizer.encode(oracle.prompt(mask), add_special_tokens=False)) for mask in masks}

@@ -7,7 +7,7 @@ import torch
 
 import interp
 from interp.doctor import oracle
-from interp.model import attention
+from interp.model.forward import tree_attention
 from interp.prompts.tokens import Prompt
 from tests import tiny
 from tests.model.test_other_models import network_of
@@ -58,8 +58,10 @@ def test_a_job_that_does_not_fit_is_told_before_any_weights_are_read(cli, tmp_pa
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_a_wrong_attention_kernel_fails_the_oracle(cli, model_folder, monkeypatch, dtype):
-    sound = attention.scaled_dot_product_attention
-    monkeypatch.setattr(attention, "scaled_dot_product_attention", lambda *parts, **more: sound(*parts, **more).flip(1))
+    sound = tree_attention.scaled_dot_product_attention
+    monkeypatch.setattr(
+        tree_attention, "scaled_dot_product_attention", lambda *parts, **more: sound(*parts, **more).flip(1)
+    )
     assert "Do not publish" in findings(cli, model_folder, "--dtype", dtype, status=1)["Oracle"]["text"]
 
 

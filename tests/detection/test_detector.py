@@ -21,7 +21,7 @@ from interp.detection.folds import folds
 from interp.detection.signals import SUMMARIES, Response
 from interp.evidence.findings import Check
 from interp.metrics.ranking import compared_aucs
-from interp.model import fast_pass
+from interp.model.forward.packed import Packed
 from interp.settings import Settings
 from tests import tiny
 from tests.model.test_heads import head_scores
@@ -88,14 +88,14 @@ def test_it_finds_the_invented_sentence_in_other_questions(fitted):
 
 
 def test_scoring_computes_each_prompt_once_and_no_baseline(fitted, monkeypatch):
-    fed, real = [], fast_pass._branching_pass
+    fed, real = [], Packed.inputs
 
-    def counted(network, family, trees, *more):
-        fed.extend(len(tree.trunk) - tree.start.length for tree in trees)
-        return real(network, family, trees, *more)
+    def counted(layout, **keywords):
+        fed.extend(tree.trunk_length - tree.prefix.length for tree in layout.trees)
+        return real(layout, **keywords)
 
     labelled = interp.detect(fitted, OTHERS[:2], progress=False)
-    monkeypatch.setattr(fast_pass, "_branching_pass", counted)
+    monkeypatch.setattr(Packed, "inputs", counted)
     monkeypatch.setattr("interp.model.lens.Lens.pks", None)
     monkeypatch.setattr("interp.model.heads.embedding_bag", None)
     bare = interp.detect(fitted, [{**row, "label": None} for row in OTHERS[:2]], cite_by="attention")

@@ -24,7 +24,7 @@ def passes(monkeypatch):
     seen, real = [], probe_module.Prober._capture
 
     def counting(prober, batch):
-        seen.extend(planned for planned in batch if planned.probe.prompt.passage_spans)
+        seen.extend(planned for planned in batch if planned.prompt.passage_spans)
         return real(prober, batch)
 
     monkeypatch.setattr(probe_module.Prober, "_capture", counting)

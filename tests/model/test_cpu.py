@@ -33,10 +33,9 @@ def test_the_heap_is_trimmed_more_often_for_longer_prompts(monkeypatch, position
     calls = []
     monkeypatch.setattr(cpu, "glibc", lambda: SimpleNamespace(malloc_trim=calls.append))
     monkeypatch.setattr(cpu, "_STATE_BYTES_BETWEEN_TRIMS", 100)
-    blocks = torch.nn.Sequential(*(torch.nn.Identity() for _ in range(12)))
-    with cpu.trimming_heap(blocks):
-        blocks(torch.zeros(positions))
-    blocks(torch.zeros(1000))
+    entering = cpu.heap_trimmer()
+    for layer in range(12):
+        entering(layer, torch.zeros(positions))
     assert len(calls) == trims
 
 

@@ -9,8 +9,8 @@ import torch
 from scipy.spatial.distance import jensenshannon
 
 import interp
-from interp.model.batching import BatchLimit, bytes_per_token
 from interp.model.families import family_of
+from interp.model.forward.batching import BatchLimit, bytes_per_token
 from interp.model.lens import Lens
 from tests import tiny
 from tests.oracle import Oracle

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import interp
-from interp.model import attention
+from interp.model.forward import tree_attention
 from tests import tiny
 from tests.oracle import Oracle
 
@@ -34,7 +34,7 @@ def head_scores(oracle, prompt_ids, target_ids, spans):
     ],
 )
 def test_head_scores_agree_with_the_oracle(shape, backend, monkeypatch):
-    monkeypatch.setattr(attention, "_MOST_PROBABILITIES", 2000)  # rows then arrive in several parts
+    monkeypatch.setattr(tree_attention, "_MOST_PROBABILITIES", 2000)  # rows then arrive in several parts
     narrow = {"sliding_window": 35} if "sliding_window" in tiny.SHAPES[shape] else {}  # it hides most of the tenth
     network = tiny.network(**tiny.SHAPES[shape] | narrow)
     run = interp.probe(

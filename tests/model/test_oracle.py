@@ -4,8 +4,9 @@ import pytest
 import torch
 
 import interp
-from interp.model import attention, lens
+from interp.model import lens
 from interp.model.families import FAMILIES
+from interp.model.forward import tree_attention
 from tests import tiny
 from tests.oracle import Oracle
 
@@ -26,8 +27,8 @@ def test_every_family_has_a_shape():
 
 
 def test_chunks_of_any_size(model, monkeypatch):
-    monkeypatch.setattr(attention, "_MOST_PROBABILITIES", 1500)
-    monkeypatch.setitem(attention._QUERIES_UNDER_A_MASK, "cpu", 7)
+    monkeypatch.setattr(tree_attention, "_MOST_PROBABILITIES", 1500)
+    monkeypatch.setitem(tree_attention._QUERIES_UNDER_A_MASK, "cpu", 7)
     monkeypatch.setattr(lens, "_LOGITS_AT_A_TIME", 5 * 900)
     monkeypatch.setattr(lens, "_LOGITS_IN_CPU_CACHE", 2 * 900)
     Oracle(model.network).check(probed(model).probes)

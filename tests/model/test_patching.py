@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import interp
-from interp.model import patching
+from interp.model.forward import batching, packed
 from interp.model.patching import Patcher
 from interp.prompts.tokens import Prompt
 from tests import tiny
@@ -42,7 +42,8 @@ def patched_logprob(oracle, edited, target, component=None, layer=0):
 
 @pytest.mark.parametrize("shape", tiny.SHAPES)
 def test_each_patch_agrees_with_the_oracle(shape, monkeypatch):
-    monkeypatch.setattr(patching, "_ROWS_IN_A_PASS", 15)  # so that a pass ends between two targets of one patch
+    monkeypatch.setattr(packed, "_ROWS_IN_A_TREE", 10)
+    monkeypatch.setitem(batching._TOKENS_IN_A_PASS, "cpu", 15)  # so that a pass ends between two targets of one patch
     model = interp.load_model(tiny.network(**tiny.SHAPES[shape]), tiny.tokenizer())
     found, oracle = Patcher(model).each_site(CLEAN, LONGER, TARGETS), Oracle(model.network)
     expected = [

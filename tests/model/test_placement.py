@@ -93,7 +93,7 @@ def test_a_dispatched_model_keeps_the_fast_pass_and_its_values(devices):
     placed |= dict.fromkeys(["model.layers.1", "model.layers.2", "model.norm", "lm_head"], second)
     network = dispatch_model(tiny.network(), placed, main_device=first, force_hooks=True)
     model = interp.load_model(network, tiny.tokenizer())
-    assert model.allows_shortcuts(100)
+    assert model.backend.allows_shortcuts(100)
     Oracle(tiny.network()).check(interp.probe("demo", model, **WORK).probes)
     for positions in ("target", "all"):
         assert_equals_eager(interp.capture("demo", model, positions=positions, progress=False), tiny.network())

@@ -56,11 +56,11 @@ def test_any_point_of_departure_gives_the_oracles_values(checked, shared, at, le
 def test_only_what_differs_is_computed(model, fed):
     prober, job = Prober(model), [request(IDS, 20), request(edited(70), 20, (0,)), request(IDS, 20, (0,))]
     first = scores_of(model, prober, job)
-    assert fed == [20, 80 + 3, 30 + 3]
+    assert fed == [20, 80 + 4, 30 + 4]
     assert (first[0]["gold"].pks == first[2]["gold"].pks).all()
     fed.clear()
     list(prober.run([request(edited(25), 20)]))
-    assert fed == [80 + 3]
+    assert fed == [80 + 4]
 
 
 def test_a_finished_request_is_run_only_for_one_that_builds_on_it(model, fed):

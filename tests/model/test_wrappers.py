@@ -8,6 +8,7 @@ import torch
 
 import interp
 from interp import InterpError
+from interp.model.forward.runner import Runner
 from tests import tiny
 from tests.oracle import Oracle
 
@@ -120,7 +121,7 @@ def test_a_compiled_model_is_run_as_it_was_written(compiled, model):
     given = compiled(tiny.network())
     assert_equals(given, tiny.network())
     loaded = interp.load_model(given, tiny.tokenizer())
-    assert loaded.has_fast_pass(100)
+    assert Runner(loaded.backend).packs(100)
     assert loaded.describe() == model.describe()
 
 

@@ -12,8 +12,8 @@ import interp
 from interp import InterpError
 from interp.data.records import Example
 from interp.generation.local import LocalGenerator
-from interp.model import batching
 from interp.model.factor_learning import FactorLearner
+from interp.model.forward import batching
 from interp.model.requests import WantedReply
 from interp.steering.choice import Candidate, Trial, best, candidates, gated_trials
 from interp.steering_fit import ranking

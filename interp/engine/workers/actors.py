@@ -19,7 +19,7 @@ from interp.generation import Completion, Decoding
 from interp.generation.batches import batches
 from interp.generation.local import most_tokens_on_a_cpu
 from interp.measures.analysis import Analysis, Row
-from interp.model.batching import ON_A_CPU
+from interp.model.forward.batching import ON_A_CPU
 from interp.model.loading import load_as_set
 from interp.model.metadata import ModelMetadata
 from interp.prompts.tokens import Prompt

@@ -1,26 +1,24 @@
-"""The libraries that a pass can be captured through. Each reports to a `Recorder`, and none computes a score."""
+"""The libraries that can make a pass. Each is one implementation of `forward`, and none computes a score."""
 
 import importlib
+import math
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cached_property
-from inspect import signature
 from typing import Any
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from torch import Tensor
 
 from interp.errors import InterpError, first_line, missing_extra
 from interp.interventions import Interventions
-from interp.model.attention_sums import matrices_of
-from interp.model.families import Family, family_of
-from interp.model.network import evaluating, hooks_on, last_logits_argument
-from interp.model.recording import Recorded, Recorder
+from interp.model.families import Family, family_of, why_not_probed
+from interp.model.forward.hooks import Hook, hooked
+from interp.model.forward.items import Inputs
+from interp.model.network import attending_with, hooks_on
 from interp.model.scaling import intervening
-from interp.model.steered_heads import steering_the_end
-from interp.prompts.tokens import Prompt
 
 TRANSFORMERS = "transformers"
 # By back end: the library's module, which is also that of ours for it; its extra; the class of its models.
@@ -31,9 +29,9 @@ _LIBRARIES = {
 
 
 class Backend:
-    """Whole passes over a prompt and one target, which is what a user's hook expects to see."""
+    """transformers itself. The back end of another library changes what that library does otherwise."""
 
-    name: str
+    name = TRANSFORMERS
     is_the_users = False  # the user wrapped the network with this library, which has rewritten it
 
     def __init__(self, network: Any, given_family: Family | None = None) -> None:
@@ -43,6 +41,10 @@ class Backend:
     @cached_property
     def family(self) -> Family:
         return family_of(self.network.config, self.given_family)
+
+    @cached_property
+    def layer_count(self) -> int:
+        return len(self.network.get_submodule(self.family.blocks))
 
     @property
     def captured_network(self) -> Any:
@@ -63,45 +65,36 @@ class Backend:
 
     def hooks(self) -> list[tuple[str, Any]]:
         """Each of those lines, with what decides the behaviour of its hook."""
-        return hooks_on(self.network)
+        return hooks_on(self.network, forwards=True)
 
-    def generating(self) -> AbstractContextManager[None]:
-        """Within this, those apply to `network.generate`."""
+    def with_the_users_edits(self) -> AbstractContextManager[None]:
+        """Within this, those also apply to a plain call of the network, such as `generate` makes."""
         return nullcontext()
 
-    def capture(
-        self, prompt: Prompt, targets: Sequence[Sequence[int]], attention_layers: Sequence[int] = ()
-    ) -> list[Recorded]:
-        """Record each target in a pass of its own, with the attention matrices of `attention_layers`."""
-        recorded = []
-        with evaluating(self.network):
-            for target in targets:
-                count = len(target) + 1
-                matrices = matrices_of(attention_layers, count, len(prompt.ids) + len(target))
-                recorder = Recorder(count, prompt.spans, matrices)
-                recorded.append(
-                    recorder.recorded(self.whole_pass(prompt, target, recorder), target, self.network.device)
-                )
-        return recorded
+    def allows_shortcuts(self, length: int) -> bool:
+        """Whether a sequence this long may be cut up, padded or resumed from a cache, to the same effect."""
+        return length <= self.longest_with_shortcuts()
 
-    def whole_pass(self, prompt: Prompt, target: Sequence[int], recorder: Recorder) -> Float[Tensor, "1 row vocab"]:
-        """One pass, shown to the recorder. Returns the logits of at least the positions that it keeps."""
-        ids = torch.tensor([[*prompt.ids, *target]], device=self.network.device)
-        options = {"use_cache": False} | last_logits_argument(self.network, recorder.count)
-        if prompt.blocked:
-            options["attention_mask"] = ids.new_tensor([prompt.key_mask() + [1] * len(target)])
-            if (
-                "position_ids" in signature(self.network.forward).parameters
-            ):  # or the gap might be closed, as padding's is
-                options["position_ids"] = torch.arange(ids.shape[1], device=ids.device)[None]
-        with steering_the_end(self.captured_network, self.family, prompt, ids.shape[1]):
-            return self.run(ids, recorder, options)
+    def longest_with_shortcuts(self) -> float:
+        """LongRoPE changes every position's rotation once the sequence is longer than this.
 
-    def run(
-        self, ids: Int[Tensor, "1 pos"], recorder: Recorder, options: dict[str, Any]
-    ) -> Float[Tensor, "1 row vocab"]:
-        """`options` are keywords for the network's `forward`."""
-        raise NotImplementedError
+        It is 0 with a user's hooks, which may count positions; in 8 bits, where outliers are found across all
+        positions; and in a model whose family is not known, which may have a recurrent state or a cache of its own.
+        """
+        config = self.network.config
+        is_in_8_bits = getattr(self.network, "is_loaded_in_8bit", False)
+        if why_not_probed(config, self.given_family) or is_in_8_bits or self.changes():
+            return 0
+        rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
+        return rope["original_max_position_embeddings"] if rope.get("rope_type") == "longrope" else math.inf
+
+    def forward(self, inputs: Inputs, hooks: Sequence[Hook]) -> Float[Tensor, "row pos vocab"]:
+        """One pass with these hooks. It returns no rows unless the inputs need logits."""
+        network = self.network
+        module = network if inputs.needs_logits else network.base_model
+        with attending_with(network, inputs.attention), hooked(network, self.family, hooks) if hooks else nullcontext():
+            output = module(inputs.ids, return_dict=True, **inputs.keywords)
+        return output.logits if inputs.needs_logits else torch.empty(0)
 
     def require_no_hooks(self) -> None:
         """For a library that wraps a twin of the network."""
@@ -114,9 +107,7 @@ class Backend:
 
 def backend_for(name: str, network: Any, tokenizer: Any, given_family: Family | None = None) -> Backend:
     if name in ("auto", TRANSFORMERS):
-        from interp.model.backends.torch_hooks import TorchHooks
-
-        return TorchHooks(network, given_family)
+        return Backend(network, given_family)
     family_of(network.config, given_family)
     try:
         return _module(name).wrap(network, tokenizer, given_family)

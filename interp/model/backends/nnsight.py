@@ -2,8 +2,8 @@
 
 import copy
 import functools
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from types import FunctionType
 from typing import Any
 
@@ -12,8 +12,11 @@ from torch import Tensor
 
 from interp.model.backends import Backend
 from interp.model.families import Family
+from interp.model.forward.hooks import Hook, apply_hooks, first_of, hooked
+from interp.model.forward.items import Inputs
 from interp.model.network import attending_with, evaluating, hooks_on, replaced_forward, twin
-from interp.model.recording import Recorder, first_of
+
+_TRACED = ("pattern", "resid_mid", "resid_post")  # the other parts have torch's hooks
 
 
 class NNsight(Backend):
@@ -36,31 +39,33 @@ class NNsight(Backend):
         return [*hooks_on(self.network), *edits]
 
     @contextmanager
-    def generating(self) -> Iterator[None]:
+    def with_the_users_edits(self) -> Iterator[None]:
         """nnsight itself would edit the first pass only; a probe has the edits at the answer's positions too."""
         forward = self.network.forward
 
         @functools.wraps(forward)
-        def edited(**inputs: Any) -> Any:
-            return self.envoy.interleave(lambda **_: forward(**inputs), input_ids=inputs["input_ids"])
+        def edited(input_ids: Tensor, **keywords: Any) -> Any:
+            return self.envoy.interleave(lambda **_: forward(input_ids=input_ids, **keywords), input_ids=input_ids)
 
-        with replaced_forward(self.network, edited if self.envoy._edits else forward):
+        with replaced_forward(self.network, edited) if self.envoy._edits else nullcontext():
             yield
 
-    def run(self, ids: Tensor, recorder: Recorder, options: dict[str, Any]) -> Tensor:
+    def forward(self, inputs: Inputs, hooks: Sequence[Hook]) -> Tensor:
         family = self.family
         traced = self.envoy._module
-        parallel = family.is_parallel(traced.config)
+        is_parallel = family.is_parallel(traced.config)
+        on_modules = [hook for hook in hooks if hook.part not in _TRACED]
         results = []
-        with evaluating(traced), attending_with(traced, "eager"):  # noqa: SIM117 (nnsight reads the inner block's source)
-            with self.envoy.trace(input_ids=ids, **options):
+        with evaluating(traced), attending_with(traced, inputs.attention), hooked(traced, family, on_modules):  # noqa: SIM117 (nnsight reads the inner block's source)
+            with self.envoy.trace(input_ids=inputs.ids, **inputs.keywords):
                 for layer, block in enumerate(self.envoy.get(family.blocks)):
-                    if parallel:
-                        recorder.add_to_pre_ffn(layer, block.input)
+                    resid_pre = block.input if is_parallel else None
                     attended, pattern = block.get(family.attention).output
-                    recorder.keep_pattern(layer, pattern)
-                    recorder.add_to_pre_ffn(layer, attended if parallel else block.get(family.before_ffn).input)
-                    recorder.keep_post_ffn(layer, first_of(block.output))
+                    apply_hooks(hooks, "pattern", layer, pattern)
+                    resid_mid = resid_pre + attended if is_parallel else block.get(family.before_ffn).input
+                    apply_hooks(hooks, "resid_mid", layer, resid_mid)
+                    resid_post = first_of(block.output)
+                    resid_post.copy_(apply_hooks(hooks, "resid_post", layer, resid_post))
                 results.append(self.envoy.output.logits)
         return results[0]
 

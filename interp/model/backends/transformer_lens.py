@@ -1,19 +1,21 @@
 """Capture at TransformerLens's hook points."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
-from unittest import mock
 
 from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
+from transformer_lens.model_bridge.sources.transformers import helpers
 
 from interp.model.backends import Backend
 from interp.model.families import Family
-from interp.model.network import evaluating, hooks_on, twin
-from interp.model.recording import Recorder
+from interp.model.forward.hooks import Hook, hooked
+from interp.model.forward.items import Inputs
+from interp.model.network import evaluating, hooks_on, replaced_method, twin
 
-_INSTALLER = "transformer_lens.model_bridge.sources.transformers.helpers._ensure_torchvision"
+# The other parts have torch's hooks.
+_HOOK_POINTS = {"pattern": "attn.hook_pattern", "resid_mid": "hook_resid_mid", "resid_post": "hook_resid_post"}
 
 
 class TransformerLens(Backend):
@@ -34,22 +36,33 @@ class TransformerLens(Backend):
             self.require_no_hooks()
         return hooks_on(self.bridge.original_model)
 
-    def run(self, ids: Tensor, recorder: Recorder, options: dict[str, Any]) -> Tensor:
-        parallel = self.family.is_parallel(self.network.config)
-        pre_ffn = ["hook_resid_pre", "hook_attn_out"] if parallel else ["hook_resid_mid"]
-        points: dict[str, Callable[[int, Tensor], None]] = dict.fromkeys(pre_ffn, recorder.add_to_pre_ffn)
-        points |= {"attn.hook_pattern": recorder.keep_pattern, "hook_resid_post": recorder.keep_post_ffn}
-        hooks = [
-            (f"blocks.{layer}.{point}", _showing(keep, layer))
-            for layer in range(self.bridge.cfg.n_layers)
-            for point, keep in points.items()
+    def forward(self, inputs: Inputs, hooks: Sequence[Hook]) -> Tensor:
+        network = self.bridge.original_model
+        at_points = [
+            point
+            for hook in hooks
+            if hook.part in _HOOK_POINTS
+            for layer in hook.layers_of(self.bridge.cfg.n_layers)
+            for point in self._at_hook_points(hook, layer)
         ]
-        with evaluating(self.bridge.original_model):
-            return self.bridge.run_with_hooks(ids, fwd_hooks=hooks, **options)
+        on_modules = [hook for hook in hooks if hook.part not in _HOOK_POINTS]
+        with evaluating(network), hooked(network, self.family, on_modules):
+            return self.bridge.run_with_hooks(inputs.ids, fwd_hooks=at_points, **inputs.keywords)
 
+    def _at_hook_points(self, own: Hook, layer: int) -> list[tuple[str, Callable[..., Tensor | None]]]:
+        block = f"blocks.{layer}"
+        if own.part != "resid_mid" or not self.family.is_parallel(self.network.config):
+            return [(f"{block}.{_HOOK_POINTS[own.part]}", lambda activation, hook: own.function(layer, activation))]
+        # A parallel block has no such point. It is the block's input plus what attention adds.
+        entered: list[Tensor] = []
 
-def _showing(keep: Callable[[int, Tensor], None], layer: int) -> Callable[..., None]:
-    return lambda activation, hook: keep(layer, activation)
+        def attended(activation: Tensor, hook: Any) -> None:
+            own.function(layer, entered.pop() + activation)
+
+        return [
+            (f"{block}.hook_resid_pre", lambda activation, hook: entered.append(activation)),
+            (f"{block}.hook_attn_out", attended),
+        ]
 
 
 def wrap(network: Any, tokenizer: Any, given_family: Family | None) -> TransformerLens:
@@ -57,7 +70,7 @@ def wrap(network: Any, tokenizer: Any, given_family: Family | None) -> Transform
     wrapped = twin(network)
     wrapped.config.architectures = [type(network).__name__]  # a model that was never saved has none
     # For a model that also takes images, it would pip-install torchvision, and with that replace the user's torch.
-    with mock.patch(_INSTALLER, return_value=False, create=True):
+    with replaced_method(helpers, "_ensure_torchvision", lambda: False):
         bridge = TransformerBridge.boot_transformers(name, hf_model=wrapped, tokenizer=copy.deepcopy(tokenizer))
     return TransformerLens(network, bridge, given_family)
 

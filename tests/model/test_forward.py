@@ -3,9 +3,11 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 import interp
-from interp.model import fast_pass
-from interp.model.families import family_of
+from interp.model.backends import Backend
+from interp.model.forward.items import Item
+from interp.model.forward.runner import Runner
 from interp.model.probe import Prober
+from interp.model.recording import Recorder
 from interp.model.requests import Request
 from interp.prompts.tokens import Prompt
 from tests import tiny
@@ -16,9 +18,11 @@ PROMPT, TARGET, OTHER = list(range(10, 50)), [7, 8, 9], [60, 61, 62, 63]
 
 
 def capture(network, ids, targets, spans=()):
-    return fast_pass.capture(
-        network, family_of(network.config), [fast_pass.Probe(Prompt(tuple(ids), tuple(spans)), targets)]
-    )[0]
+    prompt = Prompt(tuple(ids), tuple(spans))
+    recorders = [Recorder(prompt, target) for target in targets]
+    items = [Item(prompt, target, recorder.hooks) for target, recorder in zip(targets, recorders, strict=True)]
+    outputs = Runner(Backend(network)).forward(items)
+    return [recorder.recorded(output, network.device) for recorder, output in zip(recorders, outputs, strict=True)]
 
 
 def probe(model, prompt, targets, wanted):
@@ -37,11 +41,12 @@ def test_capture_leaves_the_logits_unchanged(model):
 
 
 def test_rows_sum_to_one_and_see_nothing_later(model):
-    first, second = capture(model.network, PROMPT, [TARGET, OTHER], [(0, 45), (40, 42), (42, 45)])
+    first, second = capture(model.network, PROMPT, [TARGET, OTHER], [(0, 45), (43, 45), (42, 43)])
     for captured in (first, second):
         torch.testing.assert_close(captured.span_attention[:, 0], torch.ones(3))
-    assert not first.span_attention[:, 2].any()
+    assert not first.span_attention[:, 1:].any()
     assert not second.span_attention[:, 1].any()
+    assert second.span_attention[:, 2].all()
 
 
 @pytest.mark.parametrize("targets", [[TARGET, OTHER], [[5], OTHER], [TARGET, [5]], [[5], [6]], [TARGET, OTHER, TARGET]])

@@ -1,0 +1,71 @@
+"""Where each item's read rows lie in a pass, and the hooks of the pass that show each item its own."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from interp.model.forward.hooks import Hook, HookFunction, Part
+from interp.model.forward.items import Item
+
+States = Float[Tensor, "1 pos width"]
+
+
+class ReadRows:
+    """The positions of a pass that are read, item by item."""
+
+    def __init__(self, items: Sequence[Item], firsts: Sequence[int]) -> None:
+        """`firsts` has the place of each item's first read row among the tokens that are fed."""
+        self.items = items
+        self.in_the_pass = [slice(first, first + item.row_count) for item, first in zip(items, firsts, strict=True)]
+        self._among_the_read = [slice(*ends) for ends in pairwise(accumulate(self.counts, initial=0))]
+        self._indices: dict[torch.device, Tensor] = {}
+
+    def __len__(self) -> int:
+        return self._among_the_read[-1].stop
+
+    @property
+    def counts(self) -> list[int]:
+        return [item.row_count for item in self.items]
+
+    def of(self, states: States) -> Float[Tensor, "1 row width"]:
+        """A copy, since a view would keep the whole prompt alive."""
+        return states.index_select(1, self._on(states.device))
+
+    def spread(self, rows: Float[Tensor, "1 row width"], length: int) -> States:
+        """The rows at their positions, with zeros between them."""
+        return rows.new_zeros(1, length, rows.shape[2]).index_copy_(1, self._on(rows.device), rows)
+
+    def item_hooks(self, layer_count: int) -> list[Hook]:
+        """One hook for each place at which any item has one. A pattern has keys too, so each layout shows its own."""
+        by_place: dict[tuple[Part, int], list[tuple[int, HookFunction]]] = defaultdict(list)
+        for number, item in enumerate(self.items):
+            for hook in item.hooks:
+                for layer in hook.layers_of(layer_count) if hook.part != "pattern" else ():
+                    by_place[hook.part, layer].append((number, hook.function))
+        return [Hook(part, partial(self._show, functions), [layer]) for (part, layer), functions in by_place.items()]
+
+    def _show(self, functions: Sequence[tuple[int, HookFunction]], layer: int, states: States) -> States | None:
+        rows = self.of(states)[0]
+        changed: dict[int, Tensor] = {}
+        for number, function in functions:
+            result = function(layer, changed[number] if number in changed else rows[self._among_the_read[number]])
+            if result is not None:
+                changed[number] = result
+        if not changed:
+            return None
+        states = states.clone()
+        for number, result in changed.items():
+            states[0, self.in_the_pass[number]] = result
+        return states
+
+    def _on(self, device: torch.device) -> Tensor:
+        """The indices are copied once to each device that needs them."""
+        if device not in self._indices:
+            positions = [position for rows in self.in_the_pass for position in range(rows.start, rows.stop)]
+            self._indices[device] = torch.tensor(positions, device=device)
+        return self._indices[device]
