@@ -3,7 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from interp.moved import keep_old_import_paths
 from interp.version import __version__ as __version__
 
 # Each public name is imported on first use, so that `interp --help` does not wait for torch or pandas.
@@ -12,7 +11,6 @@ _NAMES_BY_MODULE = {
     "api.citing": ("check_citations", "cite", "fit_citation_weights"),
     "api.data": ("contexts", "datasets"),
     "api.fitting": ("detect", "fit_detector", "fit_steering", "train"),
-    "api.rescoring": ("rescore",),
     "api.scoring": ("is_correct", "plain_containment", "token_f1"),
     "api.running": ("account", "attribute", "dial", "evaluate", "patch", "probe"),
     "api.studies": ("run_study",),
@@ -53,7 +51,6 @@ if TYPE_CHECKING:
     from interp.api.fitting import fit_detector as fit_detector
     from interp.api.fitting import fit_steering as fit_steering
     from interp.api.fitting import train as train
-    from interp.api.rescoring import rescore as rescore
     from interp.api.running import account as account
     from interp.api.running import attribute as attribute
     from interp.api.running import dial as dial
@@ -106,6 +103,3 @@ else:
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]
-
-
-keep_old_import_paths()

@@ -46,7 +46,7 @@ def sorted_into_cells(workspace: Workspace, plan: Plan) -> Plan:
         responses.complete(UNAIDED, candidates[first : first + step])
         for context in candidates[first : first + step]:
             output = responses.output(UNAIDED, context)
-            knows = is_known(context.row() | output, workspace.manifest.scoring) if output else None
+            knows = is_known(context.row() | output) if output else None
             by_knowledge[knows].append(context.example_id)
     known = set(by_knowledge[True][:wanted])
     unknown = set(by_knowledge[False][:wanted])

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 
 import regex
 
-from interp.moved import keep_old_names
-
 Span = tuple[int, int]
 
 # Scripts written without spaces have no word boundaries, so each of their characters is a word.
@@ -81,6 +79,3 @@ def normalize_answer(text: str) -> str:
 def printable(text: str) -> str:
     """`text` with control characters spelt out, so that it cannot drive a terminal."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-keep_old_names(__name__)

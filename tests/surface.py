@@ -1,6 +1,7 @@
-"""What programs may rely on. Append new items with: python -m tests.surface"""
+"""What programs may rely on, which is what the manual shows. Append new items with: python -m tests.surface"""
 
 import inspect
+import re
 from dataclasses import fields, is_dataclass
 from functools import cached_property
 from pathlib import Path
@@ -81,12 +82,26 @@ def items(listed):
     }
 
 
+def shown_in_the_manual():
+    """The items that a written page names. The reference is generated from these, and so does not count."""
+    root = Path(__file__).parents[1]
+    pages = [root / "README.md", *root.glob("docs/*.md"), *root.glob("docs/guides/*.md")]
+    code = re.findall(r"(?s)```.*?```|`[^`\n]+`", " ".join(page.read_text() for page in pages))
+    words = set(re.findall(r"[\w-]+", " ".join(code)))
+    return {
+        (start, word)
+        for start, word in items(lines())
+        if re.split("[ .]", start)[-1] in words and (start.startswith("python") or word in words or not word)
+    }
+
+
 if __name__ == "__main__":
     file = Path(__file__).with_name("surface.txt")
     promised = items(file.read_text().splitlines())
     with file.open("a") as appended:
+        shown = shown_in_the_manual()
         for line in lines():
             start, _, rest = line.partition(": ")
-            if new := items([line]) - promised:
+            if new := items([line]) & shown - promised:
                 words = [word for word in rest.split() if (start, word) in new]
                 print(f"{start}: {' '.join(words)}".removesuffix(": "), file=appended)

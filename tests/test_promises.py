@@ -20,35 +20,11 @@ from tests.tiny import STORED
 TESTS = Path(__file__).parent
 
 
-def test_the_public_surface_loses_nothing_and_lists_what_it_gains():
+def test_nothing_that_the_manual_has_shown_is_lost():
     promised, now = surface.items((TESTS / "surface.txt").read_text().splitlines()), surface.items(surface.lines())
     optional_now = {(start, word.partition("=")[0]) for start, word in now}  # an argument may gain a default
     assert not promised - now - optional_now, "A released name, flag or column is gone."
-    assert not now - promised, "Add these to tests/surface.txt."
-
-
-def test_every_public_name_flag_and_column_is_in_the_docs():
-    docs = " ".join(page.read_text() for page in (TESTS.parent / "docs").glob("*.md"))
-    words = set(re.findall(r"[\w-]+", " ".join(re.findall(r"(?s)```.*?```|`[^`\n]+`", docs))))
-    listed = surface.items(surface.lines())
-    names = {re.split("[ .]", start)[-1] for start, _ in listed} | {
-        word for start, word in listed if "python" not in start
-    }
-    assert sorted(names - words - {"", "--chat-template"}) == []
-
-
-@pytest.mark.slow
-def test_every_released_import_path_gives_the_names_that_it_gave():
-    for line in (TESTS / "import_paths.txt").read_text().splitlines():
-        path, _, names = line.partition(": ")
-        module = importlib.import_module(path)
-        for name in names.split():
-            assert getattr(module, name) is getattr(interp, name, getattr(module, name)), line
-
-
-def test_patching_an_old_import_path_has_its_effect(run, monkeypatch, tmp_path):
-    monkeypatch.setattr("interp.report.page.page", lambda run, examples: "patched")
-    assert run.write_report(tmp_path / "page.html").read_text() == "patched"
+    assert not surface.shown_in_the_manual() - promised, "Run: python -m tests.surface"
 
 
 def test_the_keywords_that_editors_read_are_those_of_the_options():

@@ -169,29 +169,6 @@ def export(
     print(printable(f"The tables and figures are in {preview.parent}. To see them, compile {preview.name} there."))
 
 
-@app.command(rich_help_panel=LOOK, epilog="Example: interp rescore runs/nq-smollm2-360m-instruct-1a2b3c4d")
-def rescore(
-    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A run's or a study's.")],
-    rules: Annotated[
-        int | None, typer.Option(metavar="N", help="Other scoring rules than the latest. 1 is the first release's.")
-    ] = None,
-    json: Json = False,
-) -> None:
-    """Score stored responses by the latest rules from now on, and rebuild the pages. Loads no model."""
-    from interp.views.rescoring import rescore_folder
-    from interp.views.run import Run
-    from interp.views.terminal.printing import print_json
-    from interp.views.terminal.results import ResultPrinter
-
-    rescored = rescore_folder(folder.expanduser(), rules)
-    if isinstance(rescored, Run):
-        ResultPrinter(["eval"], json).finish(rescored)
-    elif json:
-        print_json({"study": str(rescored.path), "accuracy": rescored.table("accuracy", "eval")})
-    else:
-        print(printable(f"Scored again: {rescored!r}"))
-
-
 app.add_typer(causal.app)
 app.add_typer(cite.app, name="cite", rich_help_panel=_RESPONSES)
 app.add_typer(doctor.app)

@@ -88,6 +88,3 @@ def place_of(name: str) -> tuple[int, int, int, str]:
 def is_noise(name: str) -> bool:
     parsed = ConditionName.parse(name)
     return bool(parsed and parsed.count)
-
-
-Condition = ConditionName  # its name in the first release

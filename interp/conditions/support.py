@@ -1,6 +1,7 @@
 """Whether passages hold an answer, where that can be told."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from interp.data.records import Passage
 from interp.matching import Matcher
@@ -29,3 +30,9 @@ def best_spelt(aliases: Sequence[str], passages: Sequence[Passage]) -> str | Non
     written = [f" {' '.join(units(text))} " for text in texts] if len(held) > 1 else []
     as_it_is = (alias for alias in held if any(f" {' '.join(units(alias))} " in text for text in written))
     return next(as_it_is, next(iter(held), None))
+
+
+def parts_of(row: Mapping[str, Any]) -> list[list[str]]:
+    """The aliases of each part of a stored context's answer. Most answers have one part."""
+    parts = row["answer_parts"]
+    return [list(part) for part in (parts if parts is not None and len(parts) else [row["answers"]])]

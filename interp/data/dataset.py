@@ -88,10 +88,10 @@ class Dataset:
         }
 
 
-def load_responses(source: Any, settings: Settings, *, with_log_ids: bool = True) -> Dataset:
-    """With their labels and all their passages. Without `with_log_ids`, a `request_id` is not taken for the id."""
+def load_responses(source: Any, settings: Settings) -> Dataset:
+    """With their labels and all their passages."""
     settings = replace(settings, top_k=None)
-    dataset = load_dataset(source, settings, purpose=Purpose.RESPONSES, with_log_ids=with_log_ids)
+    dataset = load_dataset(source, settings, purpose=Purpose.RESPONSES)
     return replace(dataset, retriever=None)
 
 
@@ -101,7 +101,6 @@ def load_dataset(
     distractors: int | None = None,
     *,
     purpose: Purpose | None = Purpose.QUESTIONS,
-    with_log_ids: bool = True,
 ) -> Dataset:
     """Read a name, a file or rows in memory.
 
@@ -110,7 +109,6 @@ def load_dataset(
         settings: How to read it, and how many passages to keep.
         distractors: For noise, how many will be needed.
         purpose: What it is read for. Without one, it is a log if its first rows have responses.
-        with_log_ids: Whether a column such as `request_id` is taken for a log's id.
     """
     origin = Source(source)
     named = origin.named
@@ -123,8 +121,6 @@ def load_dataset(
     records = origin.records(Expected(fields.knows, settings.encoding, settings.sheet, notes.add_unused), notes)
     first = list(islice(records, first_rows.COUNT if purpose in (None, Purpose.LOG) and not named else 0))
     purpose, table = _reading_of(first, fields, purpose, notes)
-    if not with_log_ids:
-        table = table | {"id": QUESTION_FIELDS["id"]}
     reader = ExampleReader(Fields(table, settings.field, LAYOUT_COLUMNS), notes, purpose)
     examples = []
     multi_hop = 0

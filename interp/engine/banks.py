@@ -9,6 +9,8 @@ from interp.errors import InterpError
 from interp.methods.bound import BoundStage
 from interp.methods.built_in import BANKS
 from interp.methods.prompting import AnsweredQuestion, demonstration, seed_prompt
+from interp.metrics.sentences import whole_sentences
+from interp.metrics.thinking import without_thinking
 from interp.prompts.templates import PromptText
 from interp.runs.identity import another_run
 
@@ -83,8 +85,7 @@ class Banks:
 
     def _usable_text(self, row: Mapping[str, Any]) -> str:
         """A text that was cut off is shortened. Whole, it would teach the model to run past the limit."""
-        rules = self._workspace.manifest.rules  # those of the folder, so that all its prompts are alike
-        text = rules.scored_text(row["text"])
+        text = without_thinking(row["text"])
         if row["finish_reason"] != "length":
             return text
-        return rules.whole_sentences(text[: len(text) * 2 // 3])
+        return whole_sentences(text[: len(text) * 2 // 3])

@@ -1,10 +1,9 @@
 """Storing a plan's contexts, which must agree with those that the folder already holds."""
 
 from interp.engine.plan import Plan
-from interp.metrics.rules import LATEST
 from interp.runs.folder import Row, RunFolder
 from interp.runs.identity import another_run
-from interp.runs.manifests import rules_of
+from interp.runs.migrations import has_earlier_contexts
 
 _COMPARED = ("question", "answers", "gold", "substitute", "passages")
 
@@ -36,6 +35,7 @@ def missing_context_rows(plan: Plan, folder: RunFolder) -> dict[str, list[Row]]:
 
 def _difference(folder: RunFolder, example_id: str) -> str:
     difference = f"other passages or another substitute for example {example_id}"
-    if rules_of(folder.manifest() or {})["contexts"] == LATEST.number:
+    manifest = folder.manifest()
+    if not (manifest and has_earlier_contexts(manifest)):
         return difference
-    return f"{difference} (an earlier release read and edited the data; `interp rescore` scores it anew)"
+    return f"{difference} (an earlier release read and edited the data)"

@@ -27,7 +27,7 @@ from interp.engine.loop import fill
 from interp.engine.manifest import RUNS, default_folder
 from interp.engine.overlap import trained_on
 from interp.engine.plan import Plan
-from interp.engine.response_plan import METHOD, as_it_began, response_plan
+from interp.engine.response_plan import METHOD, response_plan
 from interp.engine.stored_responses import stored_examples, stored_responses
 from interp.engine.workspace import Inputs, Workspace
 from interp.errors import DataWarning, InterpError, InterpWarning, warn
@@ -50,7 +50,6 @@ def run_fit(settings: Settings, out: Path, inputs: Inputs) -> Detection:
     folder = RunFolder(out / RUN)
     settings = replace(settings, cite_by="attention")  # so that a fit resumes whatever weights a release brings
     plan = response_plan(settings, inputs, Templates(settings.templates), labelled_only=True)
-    plan = as_it_began(plan, folder, inputs, labelled_only=True)
     require_effect(plan, _DETECTING, folder.manifest())
     _require_both_labels([example for example in plan.sample if example.response and example.passages])
     with locked(out):
@@ -117,7 +116,8 @@ def run_score(
     if settings.example:  # so that one response is looked at without scoring its whole log again
         stamps["example"] = "\n".join(settings.example)
     folder = RunFolder(out or default_folder(plan, model_id(settings.model), RUNS, **stamps))
-    plan = as_it_began(plan, folder, inputs, labelled_only=False)
+    if (stored := folder.manifest()) and folder.has_rows("signals"):  # a log may gain labels of both kinds as it grows
+        plan = replace(plan, settings=replace(plan.settings, baseline_tokens=stored["settings"]["baseline_tokens"]))
     require_effect(plan, _DETECTING, folder.manifest())
     analysis = Signals(plan.settings)
     with folder.writing() as writer:

@@ -12,11 +12,11 @@ from interp.engine.overlap import adapter_entry, trained_on
 from interp.engine.plan import Plan
 from interp.errors import InterpError
 from interp.methods.built_in import ANSWER_TOKENS, UNAIDED, last_stage, templates_of
-from interp.metrics.rules import LATEST, rules_numbered
 from interp.prompts.templates import Templates
 from interp.runs.folder import RunFolder, RunWriter
 from interp.runs.identity import folder_key, merged_model, require_same_run
-from interp.runs.manifests import Manifest, answer_tokens_of, kind_of, rules_of
+from interp.runs.manifests import Manifest, kind_of
+from interp.runs.migrations import SCORING_RULES, has_earlier_contexts
 from interp.runs.schemas import EVIDENCE, PROBES
 from interp.settings import OPTIONS
 from interp.version import __version__
@@ -36,7 +36,7 @@ def draft_manifest(plan: Plan) -> Manifest:
         "data": plan.dataset.describe(),
         "templates": plan.templates.hashes(templates),
         "packages": {"interp": __version__, **{name: version(name) for name in _PACKAGES}},
-        "rules": {"contexts": LATEST.number, "scores": LATEST.number},
+        "rules": {"contexts": SCORING_RULES, "scores": SCORING_RULES},
         **plan.definitions.entries,
     }
     if not plan.has_answers_to_edit:  # so a log's folder is the same one whatever --edits says
@@ -57,7 +57,7 @@ def default_folder(plan: Plan, model_id: str, parent: Path = RUNS, **more: str) 
     if plan.dataset.is_log:
         return _folder_of_a_log(plan, model_id, path, more)
     if _was_read_otherwise(plan, RunFolder(path)):
-        return _named_folder(plan, model_id, parent, **more, rules=str(LATEST.number))
+        return _named_folder(plan, model_id, parent, **more, rules=str(SCORING_RULES))
     return path
 
 
@@ -71,14 +71,14 @@ def _folder_of_a_log(plan: Plan, model_id: str, named: Path, more: Mapping[str, 
         first = next(iter(stored["data"].get("earlier", ())), stored["data"])
         is_its_own = stored["data"]["source"] == plan.dataset.source and path in (
             _named_folder(plan, model_id, named.parent, first, **more),
-            _named_folder(plan, model_id, named.parent, first, **more, rules=str(LATEST.number)),
+            _named_folder(plan, model_id, named.parent, first, **more, rules=str(SCORING_RULES)),
         )
         if path == named or is_its_own:
             changes = changes_in(plan, folder)
             if changes.is_the_same_log and (path == named or not changes.absent):
                 return path
             if path == named:  # an earlier release read the same file otherwise
-                return _named_folder(plan, model_id, named.parent, **more, rules=str(LATEST.number))
+                return _named_folder(plan, model_id, named.parent, **more, rules=str(SCORING_RULES))
     return named
 
 
@@ -91,7 +91,7 @@ def _was_read_otherwise(plan: Plan, folder: RunFolder) -> bool:
         require_same_run(folder.path, stored, draft_manifest(plan))
         missing_context_rows(plan, folder)
     except InterpError:
-        return rules_of(stored)["contexts"] != LATEST.number
+        return has_earlier_contexts(stored)
     return False
 
 
@@ -146,12 +146,10 @@ class RunManifest:
                 require_the_same_log(self.log_changes, plan, writer.folder)
                 self._draft["data"] = _with_earlier_versions(self.stored["data"], self._draft["data"], self.log_changes)
             self._definitions.take_up(self.stored)
-            self._draft["rules"] = rules_of(self.stored)  # only `interp rescore` changes them
+            self._draft["rules"] = self._draft["rules"] | {"contexts": self.stored["rules"]["contexts"]}
         has_responses = writer.folder.has_rows("responses")
-        self.answer_tokens = answer_tokens_of(self.stored) if has_responses else ANSWER_TOKENS
+        self.answer_tokens: int = self.stored["answer_tokens"] if has_responses else ANSWER_TOKENS
         self._draft["answer_tokens"] = self.answer_tokens
-        self.rules = rules_numbered(self._draft["rules"]["contexts"])
-        self.scoring = rules_numbered(self._draft["rules"]["scores"])
 
     def record_definitions(self) -> None:
         if self.stored:

@@ -7,7 +7,6 @@ from interp.conditions.built_in import resolved
 from interp.conditions.context import Context, Skip
 from interp.conditions.names import CLEAN
 from interp.data.dataset import Dataset, load_responses
-from interp.data.fields import LOG_IDS, column_key
 from interp.data.records import Example
 from interp.engine.definitions import Definitions
 from interp.engine.overlap import excluded_questions
@@ -18,16 +17,13 @@ from interp.files import digest
 from interp.methods.built_in import last_stage
 from interp.prompts.templates import Templates
 from interp.runs.fitted import question_key
-from interp.runs.folder import RunFolder
 from interp.settings import Settings
 
 METHOD = "ralm"
 
 
-def response_plan(
-    settings: Settings, inputs: Inputs, templates: Templates, *, labelled_only: bool, with_log_ids: bool = True
-) -> Plan:
-    dataset = load_responses(inputs.source_for(settings), settings, with_log_ids=with_log_ids)
+def response_plan(settings: Settings, inputs: Inputs, templates: Templates, *, labelled_only: bool) -> Plan:
+    dataset = load_responses(inputs.source_for(settings), settings)
     unusable = unusable_rows(dataset, settings)
     sample = _sample(dataset, settings, labelled_only)
     silent = [Skip(example.id, CLEAN, "the response is empty") for example in sample if not example.response]
@@ -47,19 +43,6 @@ def response_plan(
         adapter=None,
         definitions=Definitions(replace(settings, condition=(CLEAN,))),
     )
-
-
-def as_it_began(plan: Plan, folder: RunFolder, inputs: Inputs, *, labelled_only: bool) -> Plan:
-    """An earlier release numbered the rows of a log. Its folder goes on so."""
-    stored = folder.manifest()
-    if not stored:
-        return plan
-    has_log_ids = column_key(plan.dataset.columns.get("id", "")) in map(column_key, LOG_IDS)
-    if has_log_ids and "id" not in stored["data"]["columns"]:
-        plan = response_plan(plan.settings, inputs, plan.templates, labelled_only=labelled_only, with_log_ids=False)
-    if folder.has_rows("signals") and not labelled_only:  # a log may gain labels of both kinds as it grows
-        plan = replace(plan, settings=replace(plan.settings, baseline_tokens=stored["settings"]["baseline_tokens"]))
-    return plan
 
 
 def _sample(dataset: Dataset, settings: Settings, labelled_only: bool) -> list[Example]:

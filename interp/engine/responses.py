@@ -17,7 +17,10 @@ from interp.methods.bound import BoundStage
 from interp.methods.built_in import SELF_RAG, UNAIDED
 from interp.methods.prompting import AnsweredQuestion, answer_seen_prompt, stage_prompt
 from interp.methods.raw import RAW, raw_prompt
+from interp.metrics.running_on import before_running_on
+from interp.metrics.thinking import without_thinking
 from interp.prompts.templates import PromptText
+from interp.runs.identity import another_run
 from interp.steering.gate import confidence_of
 
 _KEY = ("example_id", "method", "condition", "stage")
@@ -29,7 +32,6 @@ class Responses:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self.rules = workspace.manifest.rules
         self._completer = Completer(workspace)
         self._banks = Banks(workspace, self._completer)
         rows = workspace.folder.read("responses", [*_KEY, "text", "finish_reason", "confidence"]).to_pylist()
@@ -42,8 +44,8 @@ class Responses:
         output = self._outputs.get(stage.key(context.example_id, context.condition))
         if output is None:
             return None
-        text = self.rules.scored_text(output[0])
-        return self.rules.short_answer(text) if stage.is_short_answer else text
+        text = without_thinking(output[0])
+        return before_running_on(text) if stage.is_short_answer else text
 
     def output(self, stage: BoundStage, context: Context) -> dict[str, str] | None:
         """Its `text` and its `finish_reason`, as they are stored."""
@@ -76,6 +78,7 @@ class Responses:
         """Generate all that this stage's prompts are made of."""
         if contexts:
             self._banks.demonstrations(stage)
+            self._require_same_demonstrations(stage)
         for read in stage.reads:
             self.complete(read, contexts)
         if stage.answers and self._workspace.settings.gate:
@@ -94,6 +97,19 @@ class Responses:
             else:
                 self._store(stage, dict(zip(_KEY, key, strict=True)) | output)
                 self._outputs[key] = output["text"], output["finish_reason"]
+
+    def _require_same_demonstrations(self, stage: BoundStage) -> None:
+        """Another release may cut a bank's texts otherwise. One stored prompt shows that, since all have them."""
+        workspace = self._workspace
+        answered = (one for one in workspace.plan.contexts if stage.key(one.example_id, one.condition) in self._outputs)
+        context = next(answered, None) if stage.bank else None
+        if not (context and (prompt := self.prompt(stage, context))):
+            return
+        key = stage.key(context.example_id, context.condition)
+        for row in workspace.folder.read("responses", [*_KEY, "prompt_ids"], [context.example_id]).to_pylist():
+            is_its_own = tuple(row[name] for name in _KEY) == key
+            if is_its_own and tuple(row["prompt_ids"]) != workspace.encoder.encode(prompt, locate=False).ids:
+                raise another_run(workspace.folder.path, f"other demonstrations for {stage.method}")
 
     def _store(self, stage: BoundStage, row: dict[str, Any]) -> None:
         writer = self._workspace.writer

@@ -13,6 +13,7 @@ from interp.measures.analysis import TOO_LONG
 from interp.methods.bound import BoundStage
 from interp.methods.built_in import TRAINABLE, last_stage
 from interp.metrics.answers import reasoning
+from interp.metrics.sentences import whole_sentences
 from interp.runs.fitted import question_key
 from interp.settings import Settings
 
@@ -100,5 +101,5 @@ def _rationale(responses: Responses, answer_seen: BoundStage, context: Context, 
     if (text := responses.text(answer_seen, context)) is None:
         return None
     if responses.was_cut_off(answer_seen, context):
-        text = responses.rules.whole_sentences(text)
+        text = whole_sentences(text)
     return f"{reasoning(text)}\n{cue} {context.gold}"

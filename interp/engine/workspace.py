@@ -132,7 +132,7 @@ class Workspace:
         return encoder
 
     def new_tokens(self, stage: BoundStage) -> int:
-        """A stage's token limit. A folder's answers all have the same, which was lower in earlier releases."""
+        """A stage's token limit. A folder's answers all have the one that its manifest records."""
         if stage.template in ("ralm", UNAIDED.template) and not self.settings.max_new_tokens:
             return self.manifest.answer_tokens
         return self.plan.new_tokens(stage)

@@ -69,6 +69,3 @@ def demonstration(
     shown = reasoning(output) if "{answer}" in template else output
     values = {**earlier, "question": seed.question, "answer": seed.answer, "output": shown}
     return fill(template, seed.passages, values)
-
-
-Seed = AnsweredQuestion  # its name in the first release

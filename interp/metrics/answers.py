@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from interp.matching import Matcher
 from interp.matching.short_forms import is_short_form
 from interp.metrics.sentences import sentences
-from interp.moved import keep_old_names
 from interp.text import normalize_answer, words
 
 _ANSWER_LINE = re.compile(r"\banswer\W{0,3}:[\s*]*(.*)", re.IGNORECASE)
@@ -64,6 +63,3 @@ def proof_is_coherent(response: str) -> bool:
 def proof_is_quoted(response: str, passages: Iterable[str]) -> bool:
     quoted = " ".join(words(proof(response)))
     return bool(quoted) and any(f" {quoted} " in f" {' '.join(words(passage))} " for passage in passages)
-
-
-keep_old_names(__name__)

@@ -9,8 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from interp.moved import keep_old_names
-
 Test = Literal["t", "wilcoxon", "mcnemar"]
 SIGNIFICANCE: dict[str, float] = {"t": 0.05, "mcnemar": 0.05, "wilcoxon": 0.01}
 
@@ -170,6 +168,3 @@ def holm(p_values: ArrayLike) -> NDArray[np.float64]:
 
 def _is_constant(sample: NDArray[np.float64]) -> bool:
     return bool(np.ptp(sample) <= _ROUNDING * abs(sample).max())
-
-
-keep_old_names(__name__)

@@ -179,6 +179,3 @@ def _quantization(bits: str | None, dtype: torch.dtype) -> dict[str, Any]:
     return {
         "quantization_config": transformers.BitsAndBytesConfig(**four if bits == "4bit" else {"load_in_8bit": True})
     }
-
-
-load_card = load_metadata  # its name in the first release

@@ -149,7 +149,7 @@ class Prober:
         recorders: dict[Item, Recorder] = {}
         by_prompt = []
         for planned in batch:
-            items = []
+            items: list[Item] = []
             for target in planned.targets or [()]:
                 recorder = Recorder(planned.prompt, target, self._attention_layers)
                 keep = NO_PREFIX if items else planned.keep

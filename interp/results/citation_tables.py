@@ -8,6 +8,7 @@ import pandas as pd
 from interp.data.log_columns import with_log_columns
 from interp.detection.results import read_risks
 from interp.errors import InterpError
+from interp.metrics.thinking import without_thinking
 from interp.results import citations
 from interp.results.citations import OF_A_RESPONSE, OF_A_STATEMENT
 from interp.results.pairs import with_passage_numbers
@@ -143,7 +144,7 @@ class CitationTables(StoredRun):
         final = self._texts.loc[self._stages.is_final(self._texts), [*OF_A_RESPONSE, "text", "finish_reason"]]
         rows = rows.merge(final, how="left")
         is_supplied = rows["response"].notna()
-        own = rows["text"].map(self._rules.scored_text, na_action="ignore")
+        own = rows["text"].map(without_thinking, na_action="ignore")
         return rows.assign(
             response=rows["response"].where(is_supplied, own),
             is_supplied=is_supplied,

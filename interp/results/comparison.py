@@ -15,7 +15,6 @@ from interp.results.judging import ENDINGS
 from interp.results.overview import decoder_of, steering_of
 from interp.results.quantities import OTHER, columns_beside, compared
 from interp.results.run import RunTables
-from interp.results.stored import scored_alike
 from interp.runs.identity import all_but_scales, is_same_definition
 from interp.settings import OPTIONS, Settings
 
@@ -40,8 +39,7 @@ class ComparisonTables(Generic[SomeRun]):
                 "These runs share no question with the same passages, so nothing can be paired. "
                 "Give them the same --dataset, --seed, --top-k and --exclude."
             )
-        alike = scored_alike(list(runs.values()))
-        self.runs = {name: run.only(self.example_ids) for name, run in zip(runs, alike, strict=True)}
+        self.runs = {name: run.only(self.example_ids) for name, run in runs.items()}
 
     def __repr__(self) -> str:
         return f"Comparison({', '.join(map(repr, self.runs))}: {len(self.example_ids):,} questions)"

@@ -1,17 +1,20 @@
-"""Judging each response of a run by one set of scoring rules."""
+"""Judging each response of a run."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from interp.conditions.context import false_aliases_of
 from interp.conditions.names import CLOSED_BOOK
+from interp.conditions.support import parts_of
+from interp.matching import Matcher
 from interp.methods.built_in import KNOWLEDGE
 from interp.metrics import answers, published
-from interp.metrics.rules import Judge, Rules
-from interp.metrics.thinking import ends_in_thinking
+from interp.metrics.conclusion import conclusion_of
+from interp.metrics.running_on import before_running_on
+from interp.metrics.thinking import ends_in_thinking, without_thinking
 from interp.results.stages import Stages
 
 KEYS = ["method", "condition"]
@@ -35,6 +38,7 @@ _SOURCES = {
 }
 _COLUMNS = ["example_id", *KEYS, "baseline", "response", "conclusion", "known", "answer_in", *SCORES]
 
+Judge = Callable[[str, Sequence[str]], bool]  # of a text and the aliases of one answer
 Row = Mapping[str, Any]  # a response with its context
 
 
@@ -44,10 +48,9 @@ def judge(
     critiques: pd.DataFrame,
     stages: Stages,
     counterfactual: Collection[str],
-    rules: Rules,
 ) -> pd.DataFrame:
     """One row for each final response to a question that has an answer."""
-    known = known_or_not(responses.loc[stages.is_unaided(responses)], contexts, rules)
+    known = known_or_not(responses.loc[stages.is_unaided(responses)], contexts)
     is_knowledge = (responses["method"] == KNOWLEDGE.method) & (responses["stage"] == KNOWLEDGE.name)
     knowledge = responses[is_knowledge].set_index("example_id")["text"]
     final = responses.loc[stages.is_final(responses)].merge(contexts, on=["example_id", "condition"])
@@ -58,63 +61,61 @@ def judge(
     rows = []
     for row in final[final["gold"].notna()].to_dict("records"):
         reasons = stages.outlines[row["method"]]["rationale"]
-        row |= _scores(row, rules, reasons=reasons)
+        row |= _scores(row, reasons=reasons)
         row |= _by_support(row) | _errors(row, reasons=reasons)
         if row["condition"] in counterfactual:
-            row |= _following(row, rules, reasons=reasons)
+            row |= _following(row, reasons=reasons)
         if row["method"] == "extract-proof":
             row |= _proof(row)
         row["known"] = known.get(row["example_id"])
         recalled = knowledge.get(row["example_id"]) if stages.reads_knowledge(row["method"]) else None
-        row["answer_in"] = _source(recalled, row, rules)
+        row["answer_in"] = _source(recalled, row)
         rows.append(row)
     return _table(rows)
 
 
-def judge_unaided(unaided: pd.DataFrame, contexts: pd.DataFrame, rules: Rules) -> pd.DataFrame:
+def judge_unaided(unaided: pd.DataFrame, contexts: pd.DataFrame) -> pd.DataFrame:
     """The same for the answers without passages, which decide what the model knows."""
     rows = unaided.merge(contexts[["example_id", "answers", "answer_parts"]].drop_duplicates("example_id"))
-    return _table([row | _scores(row, rules, reasons=False) for row in rows.to_dict("records") if len(row["answers"])])
+    return _table([row | _scores(row, reasons=False) for row in rows.to_dict("records") if len(row["answers"])])
 
 
-def known_or_not(unaided: pd.DataFrame, contexts: pd.DataFrame, rules: Rules) -> "pd.Series[Any]":
+def known_or_not(unaided: pd.DataFrame, contexts: pd.DataFrame) -> "pd.Series[Any]":
     """By example: "known" if its answer without passages is strictly right, and else "unknown"."""
-    judged = judge_unaided(unaided, contexts, rules)
+    judged = judge_unaided(unaided, contexts)
     finished = judged[judged["unfinished"] == 0].set_index("example_id")
     return finished["strict_accuracy"].map({1: "known", 0: "unknown"}).astype(object).rename("known")
 
 
-def is_known(row: Row, rules: Rules) -> bool | None:
+def is_known(row: Row) -> bool | None:
     """The same for one answer without passages. None if that ends inside a <think> block."""
-    scores = _scores(row, rules, reasons=False)
+    scores = _scores(row, reasons=False)
     return None if scores["unfinished"] else bool(scores["strict_accuracy"])
-
-
-def parts_of(row: Row) -> list[list[str]]:
-    """The aliases of each part of its answer. Most answers have one part."""
-    parts = row["answer_parts"]
-    return [list(part) for part in (parts if parts is not None and len(parts) else [row["answers"]])]
 
 
 def _table(rows: Sequence[Row]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(SCORES, float))
 
 
+def _mentions(text: str, aliases: Sequence[str]) -> bool:
+    return Matcher(aliases).occurs_in(text)
+
+
 def _all_parts(passes: Judge, text: str, row: Row) -> bool:
     return all(passes(text, aliases) for aliases in parts_of(row))
 
 
-def _scores(row: Row, rules: Rules, *, reasons: bool) -> dict[str, Any]:
-    written = rules.scored_text(row["text"])
-    text = written if reasons else rules.short_answer(written)
+def _scores(row: Row, *, reasons: bool) -> dict[str, Any]:
+    written = without_thinking(row["text"])
+    text = written if reasons else before_running_on(written)
     cut_off = row["finish_reason"] == "length" and text == written  # an answer that runs on has ended
-    conclusion = rules.conclusion(text, after_reasoning=reasons, cut_off=cut_off)
+    conclusion = conclusion_of(text, after_reasoning=reasons, cut_off=cut_off)
     return {
         "response": row["text"],
         "scored_text": text,
         "conclusion": conclusion,
-        "accuracy": _all_parts(rules.is_correct, text, row),
-        "strict_accuracy": _all_parts(rules.concludes_with, conclusion, row),
+        "accuracy": _all_parts(answers.gives, text, row),
+        "strict_accuracy": _all_parts(answers.gives, conclusion, row),
         "plain_containment": _all_parts(published.plain_containment, text, row),
         "token_f1": published.token_f1_of_parts(conclusion, parts_of(row)),
         "cut_off": cut_off,
@@ -122,16 +123,16 @@ def _scores(row: Row, rules: Rules, *, reasons: bool) -> dict[str, Any]:
     }
 
 
-def _following(row: Row, rules: Rules, *, reasons: bool) -> dict[str, bool]:
+def _following(row: Row, *, reasons: bool) -> dict[str, bool]:
     false_answers = false_aliases_of(row)
     if not false_answers:
         return {}
     true = row["strict_accuracy"]
-    false = rules.concludes_with(row["conclusion"], false_answers)
+    false = answers.gives(row["conclusion"], false_answers)
     if (true or false) and not reasons:  # a later line may go on to give the other answer
         said = answers.before_proof(row["scored_text"])
-        true = true or _all_parts(rules.mentions, said, row)
-        false = false or rules.mentions(said, false_answers)
+        true = true or _all_parts(_mentions, said, row)
+        false = false or _mentions(said, false_answers)
     return {
         "follow_rate": false and not true,
         "gold_rate": true and not false,
@@ -169,7 +170,7 @@ def _proof(row: Row) -> dict[str, bool]:
     return {"proof_coherence": answers.proof_is_coherent(text), "proof_quoted": answers.proof_is_quoted(text, shown)}
 
 
-def _source(knowledge: str | None, row: Row, rules: Rules) -> str | None:
+def _source(knowledge: str | None, row: Row) -> str | None:
     if knowledge is None or pd.isna(row["supported"]):
         return None
-    return _SOURCES[_all_parts(rules.mentions, rules.scored_text(knowledge), row), bool(row["supported"])]
+    return _SOURCES[_all_parts(_mentions, without_thinking(knowledge), row), bool(row["supported"])]

@@ -9,7 +9,7 @@ import pandas as pd
 from interp.conditions.names import CLEAN, CONTROL, COUNTERFACTUAL
 from interp.interventions import Interventions
 from interp.metrics import statistics
-from interp.runs.manifests import edits_of
+from interp.runs.migrations import edits_of
 
 _HOOKS_SHOWN = 5
 

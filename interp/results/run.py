@@ -9,7 +9,6 @@ import pandas as pd
 
 from interp.data.notes import listed
 from interp.errors import InterpError, unknown_name
-from interp.metrics.rules import LATEST
 from interp.metrics.statistics import Range
 from interp.results import (
     answers,
@@ -24,7 +23,6 @@ from interp.results import (
     patching,
     pks_controls,
     probes,
-    support,
 )
 from interp.results.account_tables import AccountTables
 from interp.results.arrays import Arrays
@@ -33,7 +31,7 @@ from interp.results.contrasts import contrasts
 from interp.results.pairs import KEYS, LABELS, arrangements, checked_split
 from interp.results.quantities import range_of, range_of_pks
 from interp.results.stored import ROW_KEYS
-from interp.runs.manifests import rules_of
+from interp.runs import migrations
 from interp.runs.schemas import ACCOUNTS, ANALYSES, AXES, OF_A_TARGET, PROBES, SCHEMAS
 
 _OF_A_RESPONSE = ["example_id", "method", "condition"]
@@ -352,7 +350,7 @@ class RunTables(AccountTables, CitationTables):
             One row for accuracy and one for strict accuracy, from 0 to 1.
         """
         unaided = self._texts.loc[self._stages.is_unaided(self._texts)]
-        return answers.closed_book(judging.judge_unaided(unaided, self.contexts, self._rules))
+        return answers.closed_book(judging.judge_unaided(unaided, self.contexts))
 
     def containment(self) -> pd.DataFrame:
         """Give clean accuracy by where an answer occurs: in the knowledge text, the passages, both or neither.
@@ -457,7 +455,7 @@ class RunTables(AccountTables, CitationTables):
 
     def _judge(self, texts: pd.DataFrame) -> pd.DataFrame:
         contexts = self._scored_contexts.drop(columns="response")
-        return judging.judge(texts, contexts, self.critiques, self._stages, self._counterfactual, self._rules)
+        return judging.judge(texts, contexts, self.critiques, self._stages, self._counterfactual)
 
     @cached_property
     def _outcomes(self) -> pd.DataFrame:
@@ -474,19 +472,15 @@ class RunTables(AccountTables, CitationTables):
 
     @cached_property
     def _scored_contexts(self) -> pd.DataFrame:
-        """With `supported` as the scoring rules have it, where earlier rules stored it."""
-        is_rescored = self.scoring_rules > rules_of(self.manifest)["contexts"]
-        return support.support_judged_anew(self.contexts) if is_rescored else self.contexts
+        return migrations.contexts_to_score(self.manifest, self.contexts)
 
     def _lead_in_lines(self) -> list[tuple[str, str]]:
         columns = [*OF_A_TARGET, "lead_in_source"]
         return overview.lead_in_lines(pd.concat([self._read(table, columns) for table in (PROBES, ACCOUNTS)]))
 
     def _scoring_lines(self) -> list[tuple[str, str]]:
-        lines = [("Scoring", f"rules {self._rules.number}: {self._rules.description}")]
-        if self._rules is not LATEST:
-            lines.append(("", f"`interp rescore` scores it by rules {LATEST.number}, without the model"))
-        if rules_of(self.manifest)["contexts"] < LATEST.number and (leaking := support.leaking_examples(self.contexts)):
+        lines = [("Scoring", f"rules {self.scoring_rules}: whole words and whole numbers, in any of their spellings")]
+        if leaking := migrations.leaking_examples(self.manifest, self.contexts):
             note = f"an earlier release left a spelling of the answer in the edits of {listed(leaking)}"
             lines.append(("Edits", f"{note}; only a new run mends that"))
         return lines

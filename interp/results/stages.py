@@ -1,13 +1,13 @@
 """What part each stored response plays in its method. That comes from the manifest, and never from a user's code."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import pandas as pd
 
 from interp.errors import InterpError
-from interp.methods.built_in import KNOWLEDGE, METHODS, UNAIDED
+from interp.methods.built_in import KNOWLEDGE, UNAIDED
 from interp.runs.manifests import Manifest
+from interp.runs.migrations import method_outlines
 
 _UNAIDED = UNAIDED.method, UNAIDED.name
 _USUAL_LAST_STAGES = ("answer", "rationale", "link")
@@ -19,9 +19,7 @@ class Stages:
     """`outlines` holds each method's stages in order, and whether its last one reasons before it answers."""
 
     def __init__(self, manifest: Manifest) -> None:
-        # A folder of the first release describes none of its methods.
-        self.outlines: dict[str, Any] = {name: stage.outline() for name, stage in METHODS.items()}
-        self.outlines |= manifest.get("methods", {})
+        self.outlines = method_outlines(manifest)
 
     def of_method(self, method: str) -> list[StageKey]:
         if not self.outlines.get(method, {}).get("stages"):

@@ -3,19 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import pandas as pd
 
 from interp.conditions.names import COUNTERFACTUAL, place_of
-from interp.errors import InterpError, InterpWarning, warn
+from interp.errors import InterpError
 from interp.interventions import Interventions
-from interp.metrics.rules import LATEST, Rules, rules_numbered
 from interp.results import judging
 from interp.results.pairs import with_passage_numbers
 from interp.results.stages import Stages
 from interp.runs.folder import RunFolder
-from interp.runs.manifests import rules_of
+from interp.runs.migrations import SCORING_RULES
 from interp.runs.schemas import MEASURE_TABLE, OF_A_TARGET, SCHEMAS, schema_of
 
 ROW_KEYS = (
@@ -36,7 +35,6 @@ class StoredRun:
         if manifest is None:
             raise InterpError(f"{path} is not a run folder: it has no manifest.json. Give the folder that a run wrote.")
         self.manifest = manifest
-        self._rules = rules_numbered(rules_of(manifest)["scores"])
         self._whole: StoredRun | None = None  # held, since a folder without `out` lasts only as long as that does
 
     def __repr__(self) -> str:
@@ -110,8 +108,8 @@ class StoredRun:
 
     @property
     def scoring_rules(self) -> int:
-        """The number of the rules by which its responses are scored. `interp.rescore` changes it."""
-        return self._rules.number
+        """The number of the rules by which its responses are scored. They are always today's."""
+        return SCORING_RULES
 
     @property
     def pks_unit(self) -> str:
@@ -138,12 +136,8 @@ class StoredRun:
             A run on the same folder, whose every table has these examples alone.
         """
         kept = set(example_ids).intersection({*self.contexts["example_id"], *self.skipped["example_id"]})
-        return self._view({**self.selection, "example_id": sorted(kept)}, self._rules)
-
-    def _view(self, selection: Mapping[str, Sequence[str]], rules: Rules) -> Self:
-        view = type(self)(self.path, selection)
+        view = type(self)(self.path, {**self.selection, "example_id": sorted(kept)})
         view.manifest = self.manifest  # the folder's may have changed since
-        view._rules = rules
         view._whole = self
         return view
 
@@ -159,7 +153,7 @@ class StoredRun:
     def _known(self) -> pd.DataFrame:
         """The column `known`, for each example that was answered closed-book."""
         unaided = self._texts.loc[self._stages.is_unaided(self._texts)]
-        return judging.known_or_not(unaided, self.contexts, self._rules).reset_index()
+        return judging.known_or_not(unaided, self.contexts).reset_index()
 
     @property
     def _own_tables(self) -> dict[str, str]:
@@ -243,18 +237,3 @@ class StoredRun:
             return column
         names = sorted(column.dropna().unique(), key=places[column.name])
         return column.map({name: place for place, name in enumerate(names)})
-
-
-AnyRun = TypeVar("AnyRun", bound=StoredRun)
-
-
-def scored_alike(runs: Sequence[AnyRun]) -> list[AnyRun]:
-    """Scores by different rules are never set side by side. Where the runs' differ, all get the latest."""
-    if len({run.scoring_rules for run in runs}) < 2:
-        return list(runs)
-    warn(
-        f"These runs are stored with different scoring rules, so all are scored by rules {LATEST.number} here. "
-        "`interp rescore FOLDER` makes that last.",
-        InterpWarning,
-    )
-    return [run._view(run.selection, LATEST) for run in runs]

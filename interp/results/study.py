@@ -11,7 +11,6 @@ import pandas as pd
 from interp.errors import InterpError, unknown_name
 from interp.results.comparison import SomeRun
 from interp.results.run import RunTables
-from interp.results.stored import scored_alike
 from interp.runs.manifests import read_manifest
 
 UNTRAINED = "nothing"
@@ -107,4 +106,4 @@ class StudyTables(Generic[SomeRun]):
     @cached_property
     def _runs(self) -> list[SomeRun]:
         cells = self.manifest["cells"].values()
-        return scored_alike([self._run_class(self.path / cell["folder"], cell["selection"]) for cell in cells])
+        return [self._run_class(self.path / cell["folder"], cell["selection"]) for cell in cells]

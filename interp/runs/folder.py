@@ -16,7 +16,8 @@ from interp.errors import InterpError, StorageError, first_line
 from interp.files import UNFINISHED, atomic
 from interp.runs.locking import locked
 from interp.runs.manifests import MANIFEST, Manifest, read_manifest, write_manifest
-from interp.runs.schemas import ADDED_COLUMNS, ON_REQUEST, SCHEMAS, schema_of
+from interp.runs.migrations import added_columns
+from interp.runs.schemas import ON_REQUEST, SCHEMAS, schema_of
 
 Row = Mapping[str, Any]
 
@@ -118,8 +119,7 @@ def _read_part(part: Path, table: str, columns: Sequence[str] | None = None) -> 
     schema = pa.schema([schema_of(table).field(name) for name in columns or schema_of(table).names])
     try:
         with pq.ParquetFile(part, page_checksum_verification=True) as file:
-            stored = file.schema_arrow.names
-            absent = [name for name in ADDED_COLUMNS.get(table, ()) if name in schema.names and name not in stored]
+            absent = added_columns(table, file.schema_arrow.names, schema)
             rows = file.read([name for name in schema.names if name not in absent], use_threads=False)
             for name in absent:
                 rows = rows.append_column(name, pa.nulls(file.metadata.num_rows, schema.field(name).type))

@@ -13,7 +13,8 @@ from interp.extensions import Extension
 from interp.files import digest
 from interp.fingerprints import fingerprint
 from interp.options import Effect, flag
-from interp.runs.manifests import Manifest, edits_of
+from interp.runs.manifests import Manifest
+from interp.runs.migrations import edits_of
 from interp.settings import GROUPS_OF_ONE_TABLE, OPTIONS, Settings
 
 _DATA = {"sha256": "data", "top_k": "--top-k", "retriever": "--retriever", "corpus_sha256": "--corpus"}

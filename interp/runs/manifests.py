@@ -1,7 +1,6 @@
 """The manifest.json of a run, a study, or anything that was fitted."""
 
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from pydantic import ValidationError
 from interp.errors import InterpError, first_line
 from interp.files import write_text
 from interp.runs.manifest_shapes import SHAPES, VERSIONED
+from interp.runs.migrations import migrated_manifest
 
 Manifest = dict[str, Any]
 
@@ -46,7 +46,7 @@ def read_manifest(folder: Path, kind: str) -> Manifest | None:
         raise InterpError(f"Cannot read {path}: {error.strerror}. Check its rights.") from error
     except (ValueError, RecursionError) as error:
         raise InterpError(f"{path} is damaged ({_cause(error)}). {_AFTER_DAMAGE.get(kind, _START_AGAIN)}") from error
-    return manifest
+    return migrated_manifest(folder, manifest) if kind == "run" else manifest
 
 
 def kind_of(folder: Path) -> str | None:
@@ -54,21 +54,6 @@ def kind_of(folder: Path) -> str | None:
     with suppress(OSError, ValueError):
         return VERSIONED.validate_json((folder / MANIFEST).read_text(encoding="utf-8-sig")).get("kind", "run")
     return None
-
-
-def answer_tokens_of(manifest: Manifest) -> int:
-    """The default token limit of a run's `ralm` and closed-book answers. Earlier releases did not record theirs."""
-    return manifest.get("answer_tokens", 50)
-
-
-def edits_of(manifest: Mapping[str, Any]) -> str:
-    """How a run's passages were edited. Earlier releases had only the published way."""
-    return manifest["settings"].get("edits", "published")
-
-
-def rules_of(manifest: Manifest) -> dict[str, int]:
-    """The rules that built a run's `contexts`, and those of its `scores`. The first release did not record its own."""
-    return manifest.get("rules", {"contexts": 1, "scores": 1})
 
 
 def _cause(error: Exception) -> str:

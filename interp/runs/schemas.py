@@ -211,13 +211,6 @@ SCHEMAS: dict[str, pa.Schema] = {
         dict.fromkeys(("example_id", "condition", "method", "target", "reason", "detail", "analysis"), _TEXT)
     ),
 }
-# A part that an earlier release wrote lacks these, and reads as if they were null.
-ADDED_COLUMNS = {
-    "contexts": ("answer_parts", "false_answers", "log_columns", "substitute_aliases", "history", "passage_names"),
-    "probes": ("lead_in_source",),
-    "responses": ("confidence",),
-    "patches": ("gold_logprob", *_PATCHED_GOLD),
-}
 PROBES = "probes"
 ACCOUNTS = "accounts"
 CITATIONS = "citations"

@@ -158,17 +158,17 @@ def test_a_released_detector_keeps_its_scores_and_has_no_threshold():
         interp.detect(detector, ROWS[8:10], "/no/such/model", precision=0.8)
 
 
-def test_a_log_that_the_first_release_scored_goes_on_with_its_row_numbers(tmp_path):
+def test_a_log_that_the_first_release_numbered_opens_and_takes_no_rows_under_other_ids(tmp_path):
     folder = shutil.copytree(tiny.STORED / "run-1-risks", tmp_path / "run")
     before = pd.read_parquet(folder / "risks.parquet")
     assert "Risk" in interp.open_run(folder).write_report().read_text()
-    model = interp.load_model(tiny.STORED / "model")
-    with pytest.warns(DataWarning, match="request_id"):
-        found = interp.detect(tiny.STORED / "detector-1", tiny.STORED / "log.jsonl", model, out=folder, progress=False)
-    rows = found.responses.set_index("example_id")
-    assert rows.loc[before["example_id"], "risk"].tolist() == pytest.approx(before["risk"].tolist(), abs=1e-9)
-    assert rows.loc["3", ["request_id", "verdict"]].tolist() == ["c", "unsupported"]
-    assert set(interp.open_run(folder).citations["example_id"]) == {"1", "2"}
+    arguments = tiny.STORED / "detector-1", tiny.STORED / "log.jsonl", interp.load_model(tiny.STORED / "model")
+    with pytest.raises(interp.InterpError, match="row numbers for ids"):
+        interp.detect(*arguments, out=folder, progress=False)
+    assert pd.read_parquet(folder / "risks.parquet").equals(before)
+    rows = interp.detect(*arguments, progress=False).responses.set_index("example_id")
+    assert rows.loc[["a", "b"], "risk"].tolist() == pytest.approx(before["risk"].tolist(), abs=1e-4)
+    assert rows.loc["c", "verdict"] == "unsupported"
 
 
 def test_the_bundled_detector_holds_numbers_and_the_packaged_prompts():

@@ -150,21 +150,20 @@ def test_a_finished_fit_refuses_another_model_and_mends_its_own_damage(name, fil
 def test_the_commands_that_need_no_model_and_a_folder_in_use(cli, tmp_path):
     folder = shutil.copytree(tiny.STORED / "run-1", tmp_path / "run")
     with locked(folder):
-        assert "Another process is writing" in cli("rescore", folder).stderr
+        assert "Another process is writing" in cli("pks", "--out", folder, "--edits", "published").stderr
         assert [cli(*words, folder).returncode for words in (["report"], ["export", "--format", "none"])] == [0, 0]
     assert contents(tiny.STORED / "run-1").items() <= contents(folder).items()
     other = shutil.copytree(tiny.STORED / "steering-1", tmp_path / "steering")
-    for words in (["report"], ["rescore"], ["export", folder, "--format", "none", "--out"]):
+    for words in (["report"], ["export", folder, "--format", "none", "--out"]):
         assert (cli(*words, other).returncode, contents(other)) == (2, contents(tiny.STORED / "steering-1"))
 
 
-@pytest.mark.parametrize("again", ["report", "rescore"])
-def test_a_runs_page_keeps_its_place_in_its_study(again, command, cli, tmp_path):
+def test_a_runs_page_keeps_its_place_in_its_study(command, cli, tmp_path):
     command("run", tmp_path / "study")
     (folder,) = tmp_path.glob("study/runs/*")
     before = contents(tmp_path / "study")
     assert sum(re.search(r"report.*\.html", name) is not None for name in before) == 2
-    assert "report-all.html" in cli(again, folder).stdout
+    assert "report-all.html" in cli("report", folder).stdout
     assert before.items() <= contents(tmp_path / "study").items()
     methods = [list(explorer_data(folder / page)["methods"]) for page in ("report.html", "report-all.html")]
     assert methods == [["ralm"], ["concise", "ralm"]]

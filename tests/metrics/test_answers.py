@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 from interp.metrics import answers, outcomes
-from interp.metrics.rules import FIRST, LATEST
+from interp.metrics.conclusion import conclusion_of
+from interp.metrics.published import plain_containment
 
 
 @pytest.mark.parametrize(("clean", "edited", "expected"), [(94.06, 80.29, 14.64), (83.60, 55.48, 33.64)])
@@ -30,19 +31,19 @@ def test_adr_interval_agrees_with_scipys_bootstrap():
 
 
 @pytest.mark.parametrize(
-    ("response", "alias", "published", "strict"),
+    ("response", "alias", "published"),
     [
-        ("It is the U.S. Army.", "US Army", True, False),
-        ("Romeo", "Rome", True, False),
-        ("Rontgen", "Röntgen", False, True),
-        ("anything * at all", "*", False, False),
-        ("A cat", "A", False, False),
-        ("A.", "A", True, True),
-        ("", "the", False, False),
+        ("It is the U.S. Army.", "US Army", True),
+        ("Romeo", "Rome", True),
+        ("Rontgen", "Röntgen", False),
+        ("anything * at all", "*", False),
+        ("A cat", "A", False),
+        ("A.", "A", True),
+        ("", "the", False),
     ],
 )
-def test_accuracy_by_the_first_rules(response, alias, published, strict):
-    assert (FIRST.is_correct(response, [alias]), FIRST.concludes_with(response, [alias])) == (published, strict)
+def test_accuracy_as_it_is_published(response, alias, published):
+    assert plain_containment(response, [alias]) == published
 
 
 @pytest.mark.parametrize(
@@ -57,12 +58,12 @@ def test_accuracy_by_the_first_rules(response, alias, published, strict):
     ],
 )
 def test_the_conclusion_of_a_rationale(rationale, cut_off, expected):
-    assert LATEST.conclusion(rationale, after_reasoning=True, cut_off=cut_off) == expected
+    assert conclusion_of(rationale, after_reasoning=True, cut_off=cut_off) == expected
 
 
 @pytest.mark.parametrize("response", ["Lyon\nQuestion: Another?\nAnswer: Paris", "Lyon Proof: not Paris"])
 def test_the_conclusion_of_a_direct_answer(response):
-    assert LATEST.conclusion(response, after_reasoning=False) == "Lyon"
+    assert conclusion_of(response, after_reasoning=False) == "Lyon"
 
 
 def test_an_alias_without_a_normal_form_must_be_the_whole_response():
@@ -106,4 +107,4 @@ def test_proofs(response, coherent, quoted):
     ],
 )
 def test_an_answer_that_was_cut_short_yields_to_a_whole_one(response, expected):
-    assert LATEST.conclusion(response, after_reasoning=True, cut_off=True) == expected
+    assert conclusion_of(response, after_reasoning=True, cut_off=True) == expected

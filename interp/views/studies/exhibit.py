@@ -66,8 +66,6 @@ class Exhibit:
             headings.append("n")
         return TextTable(self.title, self.caption, [*headings, *(named(self.across, value) for value in columns)], rows)
 
-    sheet = text_table  # its name in the first release
-
     def _cell(self, row: dict[str, Any], *, with_n: bool) -> str:
         if row["source"] == PUBLISHED:
             shown = f"{row['mean']:g}"
