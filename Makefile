@@ -3,9 +3,9 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Tiny models gain nothing from threads, and without bytecode each subprocess would compile the package again.
 PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist worksteal
-QUICK := $(addprefix tests/,conditions data matching metrics prompts test_text.py model/test_lens.py model/test_oracle.py)
+QUICK := $(addprefix tests/,core data model/test_lens.py model/test_oracle.py)
 
-.PHONY: install demo notebooks docs test test-quick lint keywords
+.PHONY: install demo notebooks docs test test-quick lint
 
 install: .venv/.installed
 
@@ -34,9 +34,6 @@ lint: .venv/.installed-all
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --num-workers 2
 	$(BIN)/lint-imports
-
-keywords: .venv/.installed-all
-	$(BIN)/python -m tests.keywords
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -7,19 +7,23 @@ import shutil
 import sys
 from pathlib import Path
 
-from interp import bundled
-from interp.runs.manifests import kind_of, read_manifest, write_manifest
+from interp.citations.weights import BUNDLED_WEIGHTS, WEIGHTS_FOLDER
+from interp.core.manifests import kind_of, read_manifest, write_manifest
+from interp.detection.stored import BUNDLED_DETECTOR, DETECTOR_FOLDER
+from interp.model.default_model import is_the_default_model
 
-# For each kind: where it goes, its file of numbers, and whose data it was fitted on.
+# By name: the kind, where it goes, its file of numbers, and whose data it was fitted on.
 KINDS = {
     "detector": (
-        bundled.DETECTOR,
+        DETECTOR_FOLDER,
+        BUNDLED_DETECTOR,
         "detector.json",
         "Fitted on answers, summaries and texts from records in RAGTruth (Niu et al., 2024; ParticleMedia/RAGTruth, "
         "MIT licence), as labelled by its annotators. training.auc is cross-validated by source.",
     ),
     "citation-weights": (
-        bundled.CITATION_WEIGHTS,
+        WEIGHTS_FOLDER,
+        BUNDLED_WEIGHTS,
         "citation_weights.json",
         "Fitted without labels, on the model's own responses to Natural Questions (Kwiatkowski et al., 2019; "
         "CC BY-SA 3.0). The method is AT2's (Cohen-Wang et al., 2025).",
@@ -28,12 +32,12 @@ KINDS = {
 
 
 def bundle(folder: Path) -> Path:
-    kind = kind_of(folder)
-    if kind not in KINDS:
+    name = kind_of(folder)
+    if name not in KINDS:
         sys.exit(f"{folder} holds neither a detector nor citation weights.")
-    destination, numbers, credit = KINDS[kind]
+    kind, destination, numbers, credit = KINDS[name]
     manifest = read_manifest(folder, kind)
-    if not bundled.suits(manifest["model"]):
+    if not is_the_default_model(manifest["model"]):
         sys.exit(f"{folder} is not for the default model.")
     manifest["data"]["source"] = manifest["settings"]["dataset"] = manifest["data"]["name"]
     destination.mkdir(exist_ok=True)

@@ -14,11 +14,11 @@ import pandas as pd
 from marked_sources import Log, beside_unrelated_pages, quotesum, wice
 
 import interp
+from interp.app.run import Run
+from interp.citations.evidence.pieces import pieces_of
+from interp.citations.evidence_analysis import checker_on
+from interp.core import statistics
 from interp.data.records import NO_QUESTION, Passage
-from interp.evidence.pieces import pieces_of
-from interp.measures.evidence import checker_on
-from interp.metrics import statistics
-from interp.views.run import Run
 
 _OF_A_STATEMENT = ["example_id", "statement_number"]
 

@@ -12,9 +12,9 @@ from collections import Counter
 from pathlib import Path
 
 import interp
-from interp.conditions.sound.dates import is_dated
-from interp.conditions.substitutes import kinds, numbers
-from interp.metrics.statistics import share
+from interp.core.statistics import share
+from interp.data.conditions.sound.dates import is_dated
+from interp.data.conditions.substitutes import kinds, numbers
 
 
 def sort_of_answer(row: dict) -> str:

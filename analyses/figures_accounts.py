@@ -6,13 +6,13 @@ from pathlib import Path
 import plotly.graph_objects as go
 
 import interp
-from interp.views.figures.chart import Panel, chart
-from interp.views.figures.images import write_images
-from interp.views.figures.marks import Bars
-from interp.views.figures.series import Series
-from interp.views.figures.style import titled
-from interp.views.formatting import ACCOUNT_PARTS
-from interp.views.tables.accounts import shown_parts
+from interp.accounts.summaries import ACCOUNT_PARTS
+from interp.accounts.text_tables import shown_parts
+from interp.display.figures.chart import Panel, chart
+from interp.display.figures.images import write_images
+from interp.display.figures.marks import Bars
+from interp.display.figures.series import Series
+from interp.display.figures.style import titled
 
 
 def known_against_invented(known: interp.Run, invented: interp.Run) -> go.Figure:

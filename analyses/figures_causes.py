@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import interp
-from interp.views.figures.images import write_images
+from interp.display.figures.images import write_images
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -9,7 +9,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from interp.files import digest
+from interp.core.files import digest
 
 LONGEST_PAGE = 6_000  # characters, so that every model's context window holds it
 _QUOTATION = re.compile(r"\[ (\d) (.*?) \]")

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import interp
-from interp.metrics import statistics
+from interp.core import statistics
 
 KINDS = ("number", "unit", "name", "role", "negation")
 _CHOICE = re.compile(r"\{(?P<faithful>.*?)\|(?P<wrong>.*?)\}")

@@ -17,14 +17,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from interp.core import statistics
 from interp.data.dataset import load_responses
 from interp.data.records import Example, Passage
 from interp.detection.results import read_risks
-from interp.metrics import statistics
-from interp.settings import Settings
-from interp.views.formatting import interval
-from interp.views.tables.detection import all_tables
-from interp.views.terminal.printing import console, print_text_table
+from interp.detection.text_tables import all_tables
+from interp.display.formatting import interval
+from interp.display.terminal import console, print_text_table
+from interp.runs.settings import RunSettings
 
 FILES = {
     "qa": "ragtruth-qa-test.jsonl.gz",
@@ -41,7 +41,7 @@ def write(data: Path, out: Path) -> None:
     logs: dict[str, list[dict[str, Any]]] = {"fit": [], "rest": []}
     for task, file in FILES.items():
         with warnings.catch_warnings(action="ignore"):  # about columns that are not needed here
-            examples = load_responses(data / file, Settings()).examples
+            examples = load_responses(data / file, RunSettings()).examples
         if task == "record":
             examples = _with_records_as_published(examples, data / file)
         by_source: dict[str, list[Example]] = {}

@@ -1,1 +1,1 @@
-../interp/studies/files/steering_methods.py
+../interp/app/studies/files/steering_methods.py

@@ -10,17 +10,17 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from interp.conditions.substitutes import Substitutes
+from interp.core.matching import Matcher
+from interp.core.statistics import share
+from interp.data.conditions.substitutes import Substitutes
 from interp.data.dataset import load_dataset
-from interp.matching import Matcher
-from interp.metrics.statistics import share
-from interp.settings import Settings
+from interp.runs.settings import RunSettings
 
 SAMPLE = 100
 
 
 def main(name: str, comparison: str) -> None:
-    dataset = load_dataset(name, Settings())
+    dataset = load_dataset(name, RunSettings())
     dataset = replace(dataset, examples=[replace(example, substitute=None) for example in dataset.examples])
     substitutes = Substitutes(dataset.examples, seed=0, comparison=comparison)
     supported = [

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import interp
-from interp.metrics.statistics import bootstrap
+from interp.core.statistics import bootstrap
 
 
 def main(path: str) -> None:

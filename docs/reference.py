@@ -10,10 +10,12 @@ from typing import Any
 import typer
 
 import interp
-from interp.api.arguments import ONE_QUESTION
-from interp.cli.commands import app
-from interp.settings import OPTIONS, Settings, flag
-from interp.views.glossary import TERMS
+from interp.app.api.arguments import ONE_QUESTION
+from interp.app.cli.commands import app
+from interp.app.glossary import TERMS
+from interp.app.settings import OPTIONS
+from interp.core.options import flag
+from interp.core.settings import as_json
 
 DOCS = Path(__file__).parent
 NOTICE = "<!-- `make docs` writes this page. Change its source, which docs/reference.py names. -->"
@@ -48,10 +50,9 @@ def options() -> Iterator[str]:
         "Each option is a flag of the commands and a keyword of the functions: `--top-k 3` is `top_k=3`. "
         "Where a [command](commands.md) has another default, its entry says so."
     )
-    defaults = Settings().as_json()
     for group in dict.fromkeys(option.group for option in OPTIONS.values()):
         rows = [
-            [f"`{flag(name)}`", shown(defaults[name]), option.help + choices(option.choices)]
+            [f"`{flag(name)}`", shown(as_json(option.usual)), option.help + choices(option.choices)]
             for name, option in OPTIONS.items()
             if option.group == group
         ]
@@ -97,7 +98,7 @@ def one_command(name: str, command: Any) -> Iterator[str]:
 
 def own_default(parameter: Any) -> str | None:
     value = parameter.show_default if isinstance(parameter.show_default, str) else parameter.default
-    return None if value is None or shown(value) == shown(Settings().as_json()[parameter.name]) else str(value)
+    return None if value is None or shown(value) == shown(as_json(OPTIONS[parameter.name].usual)) else str(value)
 
 
 def python() -> Iterator[str]:

@@ -55,19 +55,19 @@ def run(model, tmp_path_factory):
 def either_loop(request, monkeypatch):
     """A CPU generates with the first wherever it can, and a GPU with the second."""
     if request.param == "stock generate":
-        monkeypatch.setattr("interp.generation.local.LocalGenerator._has_own_loop", lambda *_: False)
+        monkeypatch.setattr("interp.model.generation.local.LocalGenerator._has_own_loop", lambda *_: False)
 
 
 @pytest.fixture
 def bare_pages(monkeypatch):
     """For tests that never read report.html: drawing it would take most of their time."""
-    monkeypatch.setattr("interp.views.page.rendering.page", lambda run, examples: "")
+    monkeypatch.setattr("interp.app.page.rendering.page", lambda run, examples: "")
 
 
 @pytest.fixture
 def cli(capsys, monkeypatch, tmp_path):
     """Run `interp ...` in this process, from an empty folder."""
-    from interp.cli import main
+    from interp.app.cli import main
 
     monkeypatch.chdir(tmp_path)
 

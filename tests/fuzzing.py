@@ -12,12 +12,12 @@ from collections import Counter
 from pathlib import Path
 
 import interp
+from interp.app.studies.grid import read_design
 from interp.data.dataset import load_responses
+from interp.data.prompts.templates import Templates
 from interp.data.retrieval.corpus import Corpus
 from interp.data.retrieval.trec import read_run
-from interp.prompts.templates import Templates
-from interp.settings import Settings
-from interp.studies.grid import read_design
+from interp.runs.settings import RunSettings
 from tests import tiny
 from tests.data.test_formats import FILES
 
@@ -46,11 +46,11 @@ def samples():
     nested = {"source_id": 1, "source": {"question": "Q?", "passages": "passage 1: So."}, "responses": [labelled]}
     for _ in range(4):
         yield from ((questions, rows) for rows in (tiny.DEMO[:2], json.loads(exported), [hotpot]))
-        yield lambda path: load_responses(path, Settings()), [nested]
+        yield lambda path: load_responses(path, RunSettings()), [nested]
         yield lambda path: Corpus.of_file(str(path)), [{"id": 1, "title": "T", "text": "So."}]
     yield lambda path: read_run(path, {"q"}), b"q Q0 p 1 2.5 tag\nq Q0 r 2 1e0 tag\n"
     yield lambda path: Templates(str(path.parent)), b"{passages}\nQuestion: {question}\n[[reply]]\nAnswer:"
-    yield lambda path: Settings.of({"scale_head": path.read_text("latin-1")}), b"20-21.0-3=0.5,4.1=2"
+    yield lambda path: RunSettings.of({"scale_head": path.read_text("latin-1")}), b"20-21.0-3=0.5,4.1=2"
     for study in sorted((Path(__file__).parents[1] / "analyses").glob("*-small.toml")):
         yield lambda path: read_design(path, {}), study.read_bytes()
 

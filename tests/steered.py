@@ -6,8 +6,8 @@ import re
 import torch
 
 import interp
-from interp.runs.fitted import question_key
-from interp.steering.stored import write_steering
+from interp.core.fitted import question_key
+from interp.model.steering import write_steering
 from tests.oracle import child
 
 FACTORS = ((0, 1, 0.0), (1, 0, 2.5), (1, 3, -1.0), (2, 2, 0.0))

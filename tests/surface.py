@@ -9,9 +9,10 @@ from pathlib import Path
 import typer
 
 import interp
-from interp.cli.commands import app
-from interp.runs.schemas import OF_A_MEASURE, SCHEMAS
-from interp.views.studies.exhibit import Exhibit
+from interp.app.cli.commands import app
+from interp.app.run_tables import TABLES
+from interp.app.studies.figures.study_figure import StudyFigure
+from interp.runs.schemas import OF_A_MEASURE
 
 # The other members of these are the package's own.
 MEMBERS = {
@@ -57,7 +58,7 @@ def python():
             found = getattr(value, member)
             is_call = not isinstance(found, property | cached_property)
             yield from calls(f"{name}.{member}", found) if is_call else [f"python {name}.{member}"]
-    yield from (f"python Exhibit.{field.name}" for field in fields(Exhibit)[:5])
+    yield from (f"python StudyFigure.{field.name}" for field in fields(StudyFigure)[:5])
 
 
 def commands(command, name):
@@ -71,7 +72,7 @@ def commands(command, name):
 def lines():
     yield from python()
     yield from commands(typer.main.get_command(app), "interp")
-    yield from (f"table {table}: {' '.join(schema.names)}" for table, schema in SCHEMAS.items())
+    yield from (f"table {table}: {' '.join(table.schema.names)}" for table in TABLES)
     yield f"table measure: {' '.join(OF_A_MEASURE.names)}"
 
 

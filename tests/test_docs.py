@@ -12,7 +12,7 @@ import pytest
 
 import interp
 from interp.model.names import SHORT_NAMES
-from interp.settings import DEFAULT_MODEL
+from interp.model.settings import DEFAULT_MODEL
 from tests.browser import chromium
 from tests.steered import steering_for
 
@@ -66,7 +66,7 @@ def test_the_code_of_a_page_runs(page, printed, model_folder, tmp_path, monkeypa
 def test_every_command_in_the_manual_has_flags_that_exist():
     from typer.main import get_command
 
-    from interp.cli import app
+    from interp.app.cli import app
 
     pages = [ROOT / "README.md", *DOCS.glob("*.md"), *DOCS.glob("guides/*.md")]
     lines = [line for page in pages for line in re.findall(r"(?m)^interp [a-z]+ .*--.*", page.read_text())]

@@ -1,6 +1,5 @@
 """Programs written against a release keep working, and what it stored still opens."""
 
-import importlib
 import inspect
 import re
 import shutil
@@ -11,9 +10,15 @@ import pandas as pd
 import pytest
 
 import interp
-from interp.runs.manifests import FORMAT_VERSIONS
-from interp.runs.schemas import SCHEMAS
-from tests import keywords, surface
+from interp.app.run_tables import TABLES
+from interp.app.study_manifest import STUDY_FOLDER
+from interp.citations.weights import WEIGHTS_FOLDER
+from interp.core.fingerprints import fingerprint
+from interp.detection.stored import DETECTOR_FOLDER
+from interp.model.adapter import ADAPTER_FOLDER
+from interp.model.steering import STEERING_FOLDER
+from interp.runs.manifests import RUN_FOLDER
+from tests import surface
 from tests.detection.test_detector import ROWS
 from tests.tiny import STORED
 
@@ -25,10 +30,6 @@ def test_nothing_that_the_manual_has_shown_is_lost():
     optional_now = {(start, word.partition("=")[0]) for start, word in now}  # an argument may gain a default
     assert not promised - now - optional_now, "A released name, flag or column is gone."
     assert not surface.shown_in_the_manual() - promised, "Run: python -m tests.surface"
-
-
-def test_the_keywords_that_editors_read_are_those_of_the_options():
-    assert keywords.FILE.read_text() == keywords.source(), "Run: make keywords"
 
 
 def test_every_public_call_has_types_and_describes_its_arguments_and_its_result():
@@ -46,15 +47,32 @@ def test_every_public_call_has_types_and_describes_its_arguments_and_its_result(
 
 
 def test_every_format_has_a_stored_folder():
-    assert all(
-        (STORED / f"{kind}-{number + 1}").is_dir() for kind, last in FORMAT_VERSIONS.items() for number in range(last)
-    )
+    kinds = RUN_FOLDER, STUDY_FOLDER, ADAPTER_FOLDER, STEERING_FOLDER, DETECTOR_FOLDER, WEIGHTS_FOLDER
+    assert all((STORED / f"{kind.name}-{number + 1}").is_dir() for kind in kinds for number in range(kind.version))
+
+
+@pytest.mark.parametrize(
+    ("value", "stored"),
+    [
+        (interp.Measure("size", len), "dfd8bcb247cde05a"),
+        (interp.Condition("same", list), "7076a3546e0d8bf5"),
+        (interp.Decoder("plain", abs), "a1e66b70b13557af"),
+        (interp.Family("mine"), "adf27f729c8af528"),
+        (interp.Method("ask", [interp.Stage("answer", "{passages} {question}")]), "866c94726ec4a44d"),
+        (
+            [interp.Passage("a", "b"), interp.Ineligible, interp.Context, interp.Capture, interp.InterpError],
+            "e039b61594ed4b2f",
+        ),
+    ],
+)
+def test_a_users_value_has_the_fingerprint_that_released_folders_hold(value, stored):
+    assert fingerprint(value)[:16] == stored
 
 
 def test_a_run_of_format_1(cli, tmp_path):
     folder = shutil.copytree(STORED / "run-1", tmp_path / "run")
     run = interp.open_run(folder)
-    for table in (path.name for path in folder.iterdir() if path.name in SCHEMAS):
+    for table in (path.name for path in folder.iterdir() if path.name in TABLES):
         stored = pd.read_parquet(folder / table)
         assert getattr(run, table)[stored.columns].shape == stored.shape
     probes = pd.read_parquet(folder / "probes").query("method == 'ralm'").set_index(["condition", "example_id"])

@@ -16,13 +16,13 @@ ROOT = Path(__file__).parents[1]
 # One process runs them all, since each would import torch again.
 RUNNER = """
 import json, sys
-import interp, interp.bundled
-from interp.cli import main
+import interp, interp.model.default_model
+from interp.app.cli import main
 from interp.detection.stored import Detector
 
 assert interp.__file__.startswith(sys.argv[1]), interp.__file__
-weights = interp.CitationWeights(interp.bundled.CITATION_WEIGHTS)
-assert Detector(interp.bundled.DETECTOR).base_model == weights.base_model
+weights = interp.CitationWeights(interp.model.default_model.CITATION_WEIGHTS)
+assert Detector(interp.model.default_model.DETECTOR).base_model == weights.base_model
 for arguments in json.loads(sys.argv[2]):
     sys.argv = ["interp", *arguments]
     try:

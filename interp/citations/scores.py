@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, Float
 
-from interp.files import digest
+from interp.core.files import digest
 
 LEAVE_ONE_OUT = "leave-one-out"
 ABLATION = "ablation"

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
+from interp.citations.evidence.pieces import pieces_of
+from interp.core.text import Span
+from interp.data.prompts.templates import PromptText
+from interp.data.prompts.tokens import PromptEncoder
 from interp.data.records import Passage
-from interp.evidence.pieces import pieces_of
-from interp.prompts.templates import PromptText
-from interp.prompts.tokens import PromptEncoder
-from interp.text import Span
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from interp.errors import InterpError
-from interp.files import digest, write_text
-from interp.runs.fitted import Fitted
-from interp.runs.manifests import Manifest, write_manifest
+from interp.core.errors import InterpError
+from interp.core.files import digest, write_text
+from interp.core.fitted import Fitted
+from interp.core.manifest_shapes import FitEntry, ModelEntry, SharedEntries
+from interp.core.manifests import FolderKind, Manifest, write_manifest
 
-KIND = "citation-weights"
 WEIGHTS = "citation_weights.json"
+BUNDLED_WEIGHTS = Path(__file__).with_name("bundled")  # those of the default model
+
+
+class _CitationWeights(SharedEntries):
+    model: ModelEntry
+    training: FitEntry
+
+
+WEIGHTS_FOLDER = FolderKind("citation-weights", _CitationWeights, noun="set of weights")
 
 
 class CitationWeights(Fitted):
@@ -31,7 +40,7 @@ class CitationWeights(Fitted):
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        super().__init__(path, KIND)
+        super().__init__(path, WEIGHTS_FOLDER)
         if not self.manifest:
             raise InterpError(f"{self.path} holds no citation weights. Give the --out of a finished `interp cite fit`.")
         with self._reading(WEIGHTS, "repeat `interp cite fit`") as stored:
@@ -56,4 +65,4 @@ def write_weights(folder: Path, weights: np.ndarray, run: Manifest, training: di
     rows = ",\n  ".join(map(json.dumps, stored["weights"]))
     write_text(folder / WEIGHTS, f'{{"weights": [\n  {rows}\n]}}\n')
     manifest = {key: run[key] for key in ("settings", "data", "model", "templates", "packages")}
-    write_manifest(folder, KIND, manifest | {"training": training | {"sha256": digest(stored)}})
+    write_manifest(folder, WEIGHTS_FOLDER, manifest | {"training": training | {"sha256": digest(stored)}})

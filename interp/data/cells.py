@@ -7,10 +7,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from interp.core.errors import InterpError
 from interp.data.formats.json_stream import DECODER
 from interp.data.formats.record import check_depth, too_deep
 from interp.data.printed import parse_printed
-from interp.errors import InterpError
 
 _OBJECT = r"[A-Z]\w{1,80}\(\w{1,80}="  # as Python prints one
 _MAY_BE_PRINTED = re.compile(rf"\s*(?:[\[{{]|{_OBJECT})")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from interp.core.errors import InterpError
+from interp.core.matching import Matcher
 from interp.data.records import Edit, Example, Passage
-from interp.errors import InterpError
-from interp.matching import Matcher
 
 _COUNTERFACTUAL = ("counter-mix", "counter-all")
 

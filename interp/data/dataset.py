@@ -6,6 +6,8 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
+from interp.core.errors import InterpError
+from interp.core.files import digest
 from interp.data import first_rows
 from interp.data.examples import ExampleReader
 from interp.data.fields import LABEL_FIELDS, LOG_FIELDS, QUESTION_FIELDS, RESPONSE_FIELDS, Fields
@@ -17,10 +19,8 @@ from interp.data.notes import Notes
 from interp.data.records import Example, UnusableRow
 from interp.data.retrieval import retrieve, retriever_identity
 from interp.data.retrieval.corpus import Corpus
+from interp.data.settings import ContextOptions
 from interp.data.sources import Source
-from interp.errors import InterpError
-from interp.files import digest
-from interp.settings import Settings
 
 TOP_K, MULTI_HOP_TOP_K = 5, 10
 _FIELDS = {Purpose.QUESTIONS: QUESTION_FIELDS, Purpose.LOG: LOG_FIELDS, Purpose.RESPONSES: RESPONSE_FIELDS}
@@ -88,16 +88,16 @@ class Dataset:
         }
 
 
-def load_responses(source: Any, settings: Settings) -> Dataset:
+def load_responses(source: Any, settings: ContextOptions) -> Dataset:
     """With their labels and all their passages."""
-    settings = replace(settings, top_k=None)
+    settings = settings.replaced(top_k=None)
     dataset = load_dataset(source, settings, purpose=Purpose.RESPONSES)
     return replace(dataset, retriever=None)
 
 
 def load_dataset(
     source: Any,
-    settings: Settings,
+    settings: ContextOptions,
     distractors: int | None = None,
     *,
     purpose: Purpose | None = Purpose.QUESTIONS,
@@ -180,7 +180,7 @@ def _reading_of(
     return purpose, ANSWER_IS_THE_RESPONSE
 
 
-def _keeps_all_passages(example: Example, settings: Settings, purpose: Purpose) -> bool:
+def _keeps_all_passages(example: Example, settings: ContextOptions, purpose: Purpose) -> bool:
     """A logged response is not to be judged on part of its evidence, unless the user says so."""
     is_logged = purpose is Purpose.RESPONSES or (purpose is Purpose.LOG and example.response is not None)
     return is_logged and not (settings.top_k or settings.retriever or settings.corpus)
@@ -191,7 +191,7 @@ def _is_shown_whole(example: Example) -> bool:
     return "clean" in example.prepared or bool(example.conflict and not example.prepared)
 
 
-def _cut(example: Example, top_k: int, distractors: int | None, settings: Settings) -> Example:
+def _cut(example: Example, top_k: int, distractors: int | None, settings: ContextOptions) -> Example:
     if _is_shown_whole(example) and not settings.top_k:
         return example
     return example.cut(top_k, distractors)
@@ -206,7 +206,7 @@ def _usual_top_k(examples: Sequence[Example], multi_hop: int) -> int:
     return MULTI_HOP_TOP_K if multi_hop > len(examples) / 2 else TOP_K
 
 
-def _retriever(settings: Settings, examples: Sequence[Example], searches_itself: bool) -> str | None:
+def _retriever(settings: ContextOptions, examples: Sequence[Example], searches_itself: bool) -> str | None:
     most = max(len(example.passages) for example in examples)
     if settings.retriever and not settings.corpus and not most:
         raise InterpError("--retriever needs passages to search. Give them with --corpus FILE.")

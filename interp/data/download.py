@@ -6,8 +6,8 @@ from typing import Any
 import pooch
 from huggingface_hub import is_offline_mode
 
-from interp import progress
-from interp.errors import InterpError, first_line
+from interp.core import progress
+from interp.core.errors import InterpError, first_line
 
 _TIMEOUT = (4, 30)  # seconds to connect, and between two pieces
 

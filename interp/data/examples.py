@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain, count, islice
 
+from interp.core.errors import InterpError
 from interp.data import notes
 from interp.data.answers import read_answers
 from interp.data.cells import as_text, unpacked
@@ -20,7 +21,6 @@ from interp.data.notes import Notes, TwoReadings, listed
 from interp.data.passage_rows import may_have_a_row_per_passage, merge_passage_rows
 from interp.data.records import Example, UnusableRow
 from interp.data.rows import Row
-from interp.errors import InterpError
 
 _MOST_UNUSABLE_AT_THE_START = 1_000  # after so many, the fault lies with the file and not with its rows
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from interp.core.errors import InterpError, unknown_name
 from interp.data.cells import parsed_or_as_it_is, plain
 from interp.data.formats.record import WRAPPERS
-from interp.errors import InterpError, unknown_name
 
 Found = dict[str, tuple[str, Any]]  # each field's column, as messages name it, and its value
 

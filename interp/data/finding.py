@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from interp.core.errors import InterpError
 from interp.data.cells import parsed_or_as_it_is, plain
 from interp.data.fields import GOLD_FIELDS, LABEL_FIELDS, Fields, Found, column_key, numbered_passages
 from interp.data.formats.record import Record
 from interp.data.layouts import LAYOUTS, conversations, evaluation, nested, ragtruth, summaries, traces
 from interp.data.layouts.layout import Cells
 from interp.data.notes import Notes
-from interp.errors import InterpError
 
 _FALSE_PASSAGES = {"false_passages", "false_in_place"}
 _OF_A_RAW_PROMPT = {"id", "prompt", "answers", "aliases", "substitute", "response"}

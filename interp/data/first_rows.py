@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from interp.core.errors import InterpError
 from interp.data.fields import LOG_FIELDS, Fields, Found, column_key
 from interp.data.finding import LOG_COLUMNS, FieldFinder, Purpose
 from interp.data.formats.record import Record
 from interp.data.labels import judges_a_response, label_field_called
 from interp.data.layouts.layout import LeftOut
 from interp.data.notes import Notes, TwoReadings
-from interp.errors import InterpError
 
 COUNT = 50
 _ENDS_AS_A_SENTENCE = re.compile(r"""(?:[.!?]["'”’)*]{0,3}|[。！？]|\[[^\[\]]{1,200}\])$""")

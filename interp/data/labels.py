@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from interp.core.errors import InterpError
 from interp.data.cells import as_text, parsed_or_as_it_is, plain, unpacked
 from interp.data.fields import LABEL_FIELDS, Found, column_key
 from interp.data.notes import Notes, TwoReadings
 from interp.data.records import Label
-from interp.errors import InterpError
 
 _FLAGS = dict.fromkeys(("1", "true", "yes"), True) | dict.fromkeys(("0", "false", "no"), False)
 _VERDICTS = {

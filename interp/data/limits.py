@@ -2,7 +2,7 @@
 
 from collections.abc import Sized
 
-from interp.errors import InterpError
+from interp.core.errors import InterpError
 
 MAX_ALIASES = 1_000
 MAX_ALIAS_LENGTH = 50_000  # characters

@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from interp.core.errors import InterpError
+from interp.core.files import cache_folder, file_digest
 from interp.data.layouts import ragtruth
-from interp.errors import InterpError
-from interp.files import cache_folder, file_digest
 
 _SELF_RAG = "https://huggingface.co/datasets/awinml/crag_self_rag_datasets/resolve/main/eval_data"
 _NOT_DATA = (".md", ".txt", ".part", ".crdownload", ".download", ".tmp", ".lock", ".sha256", ".bak", ".trec")

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from interp.core.errors import DataWarning, InterpError, warn
 from interp.data.fields import column_key
-from interp.errors import DataWarning, InterpError, warn
 
 _NAMED = 5
 _COLUMNS_NAMED = 40

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from interp.core.errors import InterpError
 from interp.data.cells import as_text, parsed_or_as_it_is, plain, unpacked
 from interp.data.fields import PASSAGE_FIELDS, Fields, column_key
 from interp.data.formats.json_stream import SpeltNumber
 from interp.data.limits import MAX_PASSAGES, require_at_most
 from interp.data.passage_texts import named_passages
 from interp.data.records import ROLES, Passage
-from interp.errors import InterpError
 
 FIELDS = Fields(PASSAGE_FIELDS)
 # What a response's marker may call a passage, best first.

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from interp.matching import Matcher
-from interp.text import Span
+from interp.core.matching import Matcher
+from interp.core.text import Span
 
 ROLES = ("gold", "supporting", "edited", "distracting", "random", "unknown")
 NO_QUESTION = "What do the documents say?"  # what a summary, or a text written from a record, is read as answering

@@ -5,6 +5,9 @@ from typing import Any
 
 import regex
 
+from interp.core.errors import InterpError
+from interp.core.matching.verdicts import opposite_of, verdict_of
+from interp.core.scoring.thinking import without_thinking
 from interp.data import notes
 from interp.data.answers import read_answers
 from interp.data.cells import as_text, parsed_or_as_it_is, unpacked
@@ -16,9 +19,6 @@ from interp.data.messages import text_in, unknown_speaker
 from interp.data.notes import Notes
 from interp.data.passages import read_gold_titles, read_passages
 from interp.data.records import NO_QUESTION, Conflict, Example, Passage
-from interp.errors import InterpError
-from interp.matching.verdicts import opposite_of, verdict_of
-from interp.metrics.thinking import without_thinking
 
 # A space, an opening mark, or a sign of a script that is written without spaces.
 _TAKES_NO_SPACE = regex.compile(r"[\s\p{Ps}\p{Pi}\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u3000-\u303f\uff00-\uffef]")

@@ -6,13 +6,13 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from interp.core.errors import InterpError
+from interp.core.files import digest, file_digest, file_stamp
 from interp.data.formats import format_of, read_records
 from interp.data.formats.record import Expected, Record
 from interp.data.layouts import ragtruth
 from interp.data.named import DATASETS, locate
 from interp.data.notes import Notes
-from interp.errors import InterpError
-from interp.files import digest, file_digest, file_stamp
 
 
 class Source:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from interp.citations.evidence.findings import CONTRADICTED, Check
 from interp.detection.familiarity import Familiar
 from interp.detection.signals import Response
 from interp.detection.verdicts import Threshold
-from interp.evidence.findings import CONTRADICTED, Check
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
+from interp.core.text import words
 from interp.data.records import Example
-from interp.text import words
 
 OTHER_LANGUAGE = "its words are unlike those of the fit, as another language's are"
 MUCH_LONGER = "it is much longer than any response of the fit"

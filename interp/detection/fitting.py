@@ -10,12 +10,12 @@ from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
+from interp.citations.evidence.findings import CONTRADICTED
 from interp.detection.classifier import Classifier, Linear, opinions
 from interp.detection.familiarity import Familiar
 from interp.detection.folds import fold_count, folds
 from interp.detection.signals import OF_THE_TEXT, SUMMARIES, Response
 from interp.detection.verdicts import thresholds_of
-from interp.evidence.findings import CONTRADICTED
 
 # A few summaries stand beside hundreds of heads. Under one penalty, the heads would drown them.
 SUMMARY_SCALE = 5

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from interp.files import digest
+from interp.core.files import digest
 
 FOLDS = 5
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from interp.core.text import Span, words
 from interp.data.records import Example, said_by_the_user
-from interp.text import Span, words
 
 NOVELTY = ("log novel words", "novel share", "log novel pairs", "novel pair share", "log novel numbers")
 _STEM = 5  # letters, so that "boiled" is not new beside "boiling"

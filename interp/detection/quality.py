@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from interp.core import statistics
+from interp.core.errors import unknown_name
+from interp.core.statistics.paired import ESTIMATE
+from interp.core.statistics.ranking import average_precisions, compared_aucs
 from interp.detection.verdicts import REFUSAL, SUPPORTED, UNSUPPORTED
-from interp.errors import unknown_name
-from interp.metrics import statistics
-from interp.metrics.paired import ESTIMATE
-from interp.metrics.ranking import average_precisions, compared_aucs
 
 BASELINES = (
     "length",

@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from interp.core.errors import InterpError, first_line
+from interp.core.files import atomic
 from interp.detection import quality
 from interp.detection.quality import BASELINES as BASELINES
-from interp.errors import InterpError, first_line
-from interp.files import atomic
 
 RISK_FILES = ("risks.parquet", "sentence_risks.parquet")
 RESPONSE_COLUMNS = ["example_id", "question_key", "label", "risk", "length", "logprob"]  # and more, if it has them
@@ -45,6 +45,11 @@ class Detection:
 
     def __repr__(self) -> str:
         return f"Detection({str(self.detector)!r}: {len(self.responses):,} responses)"
+
+    @property
+    def _selection(self) -> dict[str, list[str]]:
+        """Its responses, of a run folder that may hold more."""
+        return {"example_id": [*self.responses["example_id"], *self.skipped["example_id"]]}
 
     def auc(self, by: str | None = None) -> pd.DataFrame:
         """Give the AUC, from 0 to 1: the chance that a hallucinated response outranks a faithful one.

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from interp.citations.evidence.findings import Check
+from interp.core.fitted import question_key
+from interp.core.text import Span
 from interp.data.fields import column_key
 from interp.data.log_columns import with_log_columns
 from interp.data.records import Example
@@ -15,9 +18,6 @@ from interp.detection.folds import fold_count, folds
 from interp.detection.results import RESPONSE_COLUMNS, SENTENCE_COLUMNS
 from interp.detection.signals import Response
 from interp.detection.verdicts import REFUSAL, response_verdict, statement_verdicts, threshold_for
-from interp.evidence.findings import Check
-from interp.runs.fitted import question_key
-from interp.text import Span
 
 _WRITERS = ("writer", "model", "model_name", "generator", "llm")  # a log's names for what wrote a response
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from interp.citations.evidence.findings import Check
+from interp.core.fitted import question_key
+from interp.core.text import Span
 from interp.data.records import Example
 from interp.detection.novelty import NOVELTY, Novelty
 from interp.detection.support import SUPPORT, support_features
-from interp.evidence.findings import Check
-from interp.runs.fitted import question_key
-from interp.text import Span
 
 HEADS = "attention[layer][head]"  # each head's attention on the passages, layer by layer
 _MOST_SURPRISE_LEFT = 2.0  # as a multiple of the surprise without passages

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import logit
 
-from interp.evidence.findings import CONTRADICTED, Check
+from interp.citations.evidence.findings import CONTRADICTED, Check
 
 SUPPORT = (
     *("log terms", "log new terms", "new term share", "log new numbers"),

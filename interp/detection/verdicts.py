@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from interp.evidence.findings import ABSENT, CONTRADICTED, ENTAILED, Check
+from interp.citations.evidence.findings import ABSENT, CONTRADICTED, ENTAILED, NOT_FOUND, Check
 
 SUPPORTED = "supported"
 UNSUPPORTED = "unsupported"
 REFUSAL = "refusal"
-NOT_FOUND = "not-found"  # the other reason is CONTRADICTED
 USUAL_PRECISION = 0.7
 
 _FEWEST_FLAGGED = 10  # the precision of fewer verdicts is luck

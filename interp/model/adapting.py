@@ -5,12 +5,12 @@ from typing import Any
 
 from safetensors import safe_open
 
-from interp.errors import InterpError, first_line, missing_extra
-from interp.model.backends import backend_for
+from interp.core.errors import InterpError, first_line, missing_extra
+from interp.model.adapter import WEIGHTS, Adapter, adapter_digest
+from interp.model.forward.backends import backend_for
 from interp.model.hardware import is_out_of_memory
 from interp.model.loaded import Model
-from interp.model.network import twin
-from interp.runs.adapter import WEIGHTS, Adapter, adapter_digest
+from interp.model.network import copy_sharing_weights
 
 
 def adaptable(model: Model) -> Any:
@@ -19,7 +19,7 @@ def adaptable(model: Model) -> Any:
         raise InterpError(f"An adapter cannot be put on a model of {model.backend.name}. Pass the transformers model.")
     if getattr(model.network, "peft_config", None):
         raise InterpError("This model has an adapter already. Pass the model without it.")
-    return twin(model.network)
+    return copy_sharing_weights(model.network)
 
 
 def adapted(model: Model, adapter: Adapter) -> Model:

@@ -11,8 +11,8 @@ from unittest import mock
 import transformers
 from huggingface_hub import errors as hub_errors
 
-from interp import progress
-from interp.errors import InterpError, first_line
+from interp.core import progress
+from interp.core.errors import InterpError, first_line
 from interp.model.families import Family
 from interp.model.hardware import is_out_of_memory
 from interp.model.metadata import ModelMetadata

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from interp.allocator import glibc
+from interp.core.allocator import glibc
 from interp.model.network import is_plain_linear, replaced_forward
 
 _WEIGHTS_AT_A_TIME = 2**22
@@ -40,7 +40,7 @@ def is_plain_product(module: Any) -> bool:
 
 
 @contextmanager
-def faster_products(network: Any) -> Iterator[None]:
+def faster_matmuls(network: Any) -> Iterator[None]:
     with ExitStack() as changes:
         for module in network.modules():
             if is_plain_product(module) and _suits_onednn(module.weight.dtype):

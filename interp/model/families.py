@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Any, ClassVar
 
-from interp.errors import InterpError, unknown_name
-from interp.extensions import Extension, require_name
+from interp.core.errors import InterpError, unknown_name
+from interp.core.extensions import Extension, require_name
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from interp.errors import InterpError, first_line
-from interp.model.backends import Backend
+from interp.core.errors import InterpError, first_line
+from interp.data.prompts.tokens import Prompt
 from interp.model.families import Family
+from interp.model.forward.backends import Backend
 from interp.model.forward.hooks import first_of
 from interp.model.forward.items import target_logprobs
 from interp.model.hardware import is_out_of_memory
 from interp.model.loaded import Model
 from interp.model.network import attending_with, evaluating
-from interp.model.probe import Prober
+from interp.model.prober import Prober
 from interp.model.requests import Request
-from interp.prompts.tokens import Prompt
 
 _TEXT = "A river rises in the hills, runs past three towns and a mill, and reaches the sea in the north."
 _TARGET_TOKENS = 3

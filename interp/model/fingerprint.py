@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from interp.files import digest
+from interp.core.files import digest
 from interp.model.wrappers import adapter_state
 
 # The first release loaded only these types. Its runs hold their fingerprints, which must therefore stay as they are.

@@ -9,7 +9,7 @@ from typing import Any
 import psutil
 import torch
 
-from interp.errors import InterpError, MachineError
+from interp.core.errors import InterpError, MachineError
 
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "cannot allocate memory", "not enough memory")
 _WORTH_CHECKING = 2**26  # bytes

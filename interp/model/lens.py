@@ -8,11 +8,11 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from interp.errors import InterpError
+from interp.core.errors import InterpError
 from interp.model.families import Family
 from interp.model.hardware import require_memory
 from interp.model.network import is_plain_linear
-from interp.model.products import product_in_float32, widened
+from interp.model.products import at_least_float32, product_in_float32
 
 _LOGITS_AT_A_TIME = 2**24  # 64 MB of float32 for each side of the comparison
 _LOGITS_IN_CPU_CACHE = 2**19
@@ -86,7 +86,7 @@ class Lens:
         return logprobs.view(*states.shape[:-1], self.vocabulary)
 
     def _fingerprint_parts(self) -> list[Any]:
-        """Its buffer holds whatever was computed last. See `interp.fingerprints`."""
+        """Its buffer holds whatever was computed last. See `interp.core.fingerprints`."""
         return [self._norm, self._head, self._cap, self._divisor]
 
     @torch.inference_mode()
@@ -96,7 +96,7 @@ class Lens:
         if is_plain_linear(self._head):
             logits = product_in_float32(self._head, normed[0], None if buffer is None else buffer[: len(states)])
         else:
-            logits = widened(self._head(normed.to(self._dtype))[0])
+            logits = at_least_float32(self._head(normed.to(self._dtype))[0])
         if self._divisor:
             logits.div_(self._divisor)
         return logits.div_(self._cap).tanh_().mul_(self._cap) if self._cap else logits

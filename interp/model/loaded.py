@@ -7,23 +7,23 @@ from typing import Any
 
 import torch
 
-from interp.errors import InterpError
-from interp.fingerprints import fingerprint
-from interp.model.backends import Backend
+from interp.core.errors import InterpError
+from interp.core.fingerprints import fingerprint
+from interp.data.prompts.tokens import Prompt
+from interp.model.applied_steering import AppliedSteering
 from interp.model.families import Family, why_not_probed
 from interp.model.fingerprint import fingerprint_of
+from interp.model.forward.backends import Backend
 from interp.model.forward.items import Inputs, Item, target_logprobs
 from interp.model.forward.runner import Runner
+from interp.model.forward.scaling import active_on
 from interp.model.hardware import devices_of
 from interp.model.lens import Lens
 from interp.model.metadata import ModelMetadata
 from interp.model.recording import Recorded, Recorder
-from interp.model.scaling import active_on
+from interp.model.settings import InterventionOptions, SteeringOptions
 from interp.model.steered_generate import steering_calls
-from interp.prompts.tokens import Prompt
-from interp.settings import Settings
-from interp.steering.applied import AppliedSteering
-from interp.steering.stored import Steering
+from interp.model.steering import Steering
 
 _CHECK_TEXT = "Rivers run to the sea."
 
@@ -139,7 +139,7 @@ class Model(ModelMetadata):
         Returns:
             The context manager.
         """
-        settings = Settings.of({"steer": steering, "random_heads": random_heads})
+        settings = SteeringOptions.of({"steer": steering, "random_heads": random_heads})
         applied = AppliedSteering(Steering(steering), random_heads=settings.random_heads)
         applied.steering.require_base(self.id, self.describe())
         recorded = {"steer": str(applied.steering.path), "random_heads": settings.random_heads}
@@ -148,7 +148,7 @@ class Model(ModelMetadata):
 
     @contextmanager
     def _intervening(self, **settings: Any) -> Iterator[None]:
-        interventions = active_on(self.network).then(Settings.of(settings).interventions)
+        interventions = active_on(self.network).then(InterventionOptions.of(settings).interventions)
         with self.backend.intervening(interventions):
             yield
 
@@ -175,7 +175,7 @@ class Model(ModelMetadata):
         return fingerprint([hook for _, hook in self.backend.hooks()], named)
 
     def _fingerprint_parts(self) -> list[Any]:
-        """What counts of it where a user's function refers to it. See `interp.fingerprints`."""
+        """What counts of it where a user's function refers to it. See `interp.core.fingerprints`."""
         return [fingerprint_of(self.network, self.tokenizer), self.backend.changes()]
 
 

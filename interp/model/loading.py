@@ -11,17 +11,17 @@ from typing import Any
 import torch
 import transformers
 
-from interp import progress
-from interp.errors import InterpError, missing_extra
-from interp.model.backends import TRANSFORMERS, Backend, backend_for, backend_of, require_library
+from interp.core import progress
+from interp.core.errors import InterpError, missing_extra
 from interp.model.checkpoint import explained, load_metadata, load_network, load_tokenizer
 from interp.model.families import Family, family_of, given_family
 from interp.model.family_check import require_sound_family
+from interp.model.forward.backends import TRANSFORMERS, Backend, backend_for, backend_of, require_library
 from interp.model.hardware import choose_device, choose_dtype, memory_guard
 from interp.model.loaded import Model
 from interp.model.names import model_id
+from interp.model.settings import DEFAULT_MODEL, LoadingOptions
 from interp.model.wrappers import unwrapped
-from interp.settings import DEFAULT_MODEL, Settings
 
 _kept = ContextVar[dict[tuple[Any, ...], Model] | None]("kept", default=None)
 
@@ -55,10 +55,10 @@ def load_model(
         The model with its tokenizer.
     """
     given = {"device": device, "dtype": dtype, "quantize": quantize, "backend": backend, "family": family}
-    return load_as_set(model, tokenizer, Settings.of(given), revision)
+    return load_as_set(model, tokenizer, LoadingOptions.of(given), revision)
 
 
-def load_as_set(model: Any, tokenizer: Any, settings: Settings, revision: str | None) -> Model:
+def load_as_set(model: Any, tokenizer: Any, settings: LoadingOptions, revision: str | None) -> Model:
     require_library(settings.backend)
     family = given_family(settings.family)
     if isinstance(model, str | os.PathLike):
@@ -94,7 +94,7 @@ def keeping_the_latest() -> Iterator[None]:
         _kept.reset(token)
 
 
-def _kept_or_loaded(id_: str, tokenizer: Any, settings: Settings, revision: str | None) -> Model:
+def _kept_or_loaded(id_: str, tokenizer: Any, settings: LoadingOptions, revision: str | None) -> Model:
     if (kept := _kept.get()) is None or tokenizer is not None:
         return _load(id_, tokenizer, settings, revision)
     dtype = choose_dtype(settings.dtype, choose_device(settings.device))
@@ -148,7 +148,7 @@ def _checked_backend(name: str, network: Any, tokenizer: Any, family: Family | N
     return backend_for(name, network, tokenizer, family)
 
 
-def _load(id_: str, tokenizer: Any, chosen: Settings, revision: str | None) -> Model:
+def _load(id_: str, tokenizer: Any, chosen: LoadingOptions, revision: str | None) -> Model:
     device = choose_device(chosen.device)
     dtype = choose_dtype(chosen.dtype, device)
     quantization = _quantization(chosen.quantize, dtype)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from interp.files import digest
+from interp.core.files import digest
 
 SHORT_NAMES = {
     "llama-3-8b": "meta-llama/Meta-Llama-3-8B-Instruct",

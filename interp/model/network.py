@@ -166,7 +166,7 @@ def _has_other_forward(module: Any) -> bool:
     return getattr(compiled, "__func__", None) is not type(module).forward
 
 
-def twin(network: Any) -> Any:
+def copy_sharing_weights(network: Any) -> Any:
     """New modules on the same weights, for a library that rewrites whatever it wraps."""
     shared = {id(tensor): tensor for tensor in (*network.parameters(), *network.buffers())}
     # peft freezes the parameters that it is given.

@@ -9,7 +9,7 @@ from interp.model import cpu
 _WEIGHTS_AT_A_TIME = 2**22  # widening the whole head would take 2 GB for Llama-3
 
 
-def widened(tensor: Tensor) -> Tensor:
+def at_least_float32(tensor: Tensor) -> Tensor:
     """In float32 at the least."""
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 

@@ -7,11 +7,11 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from interp.errors import InterpError
+from interp.core.errors import InterpError
+from interp.data.prompts.tokens import Prompt
 from interp.model.attention_sums import AttentionSums, matrices_of
 from interp.model.forward.hooks import Hook
 from interp.model.forward.items import Output
-from interp.prompts.tokens import Prompt
 
 Rows = Float[Tensor, "pos d_model"]
 

@@ -1,16 +1,12 @@
 """What a worker is asked and what it answers, without torch."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
 
-from interp.conditions.context import Context, Ineligible
-from interp.prompts.tokens import Prompt
-
-COMPONENTS = ("ffn", "attention", "residual")
+from interp.data.prompts.tokens import Prompt
 
 
 @dataclass(frozen=True)
@@ -27,46 +23,6 @@ class Request:
     @property
     def length(self) -> int:
         return len(self.prompt.ids) + max(map(len, self.targets.values()))
-
-
-@dataclass(frozen=True)
-class Decision:
-    """A prompt up to the first token at which the gold answer and the substitute differ, and those two tokens."""
-
-    prompt: Prompt
-    gold_id: int
-    substitute_id: int
-
-    @classmethod
-    def of(cls, request: Request) -> "Decision":
-        """Raises `Ineligible` if the request has no such token."""
-        if len(request.targets) < 2:
-            raise Ineligible("it has no gold answer and substitute to decide between")
-        gold, substitute = request.targets.values()
-        for shared, (gold_id, substitute_id) in enumerate(zip(gold, substitute, strict=False)):
-            if gold_id != substitute_id:
-                return cls(replace(request.prompt, ids=request.prompt.ids + gold[:shared]), gold_id, substitute_id)
-        raise Ineligible("one answer's tokens begin the other's, so no token decides between them")
-
-
-@dataclass(frozen=True)
-class WantedReply:
-    """What a steered model should write after a prompt: some words of its own, and then a certain answer."""
-
-    prompt: Prompt
-    ids: tuple[int, ...]
-    answer_from: int  # the place of the answer's first id
-    weight: float
-
-
-@dataclass(frozen=True)
-class ProbeJob:
-    """The prompts of one example under one method. They share whatever they have in common."""
-
-    method: str
-    contexts: list[Context]  # that of each request
-    requests: list[Request]
-    missing: frozenset[Any]  # the keys of the rows that it is for
 
 
 @dataclass(frozen=True)
@@ -87,12 +43,3 @@ class HeadScores:
     pks: Float[np.ndarray, "layer sampled"] | None
     # The mean over each statement's tokens, if the prompt has sources.
     source_attention: Float[np.ndarray, "statement source layer head"] | None = None
-
-
-@dataclass(frozen=True)
-class Patched:
-    """Each target's log-probability."""
-
-    source: Float[np.ndarray, " target"]
-    edited: Float[np.ndarray, " target"]
-    patched: Float[np.ndarray, "component layer target"]

@@ -6,7 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from interp.text import Span
+from interp.core.text import Span
 
 
 class SourceAttention:

@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from interp.errors import InterpError
-from interp.interventions import HeadFactors
+from interp.core.errors import InterpError
+from interp.data.prompts.templates import HeadFactors
 from interp.model.families import Family
 from interp.model.forward.hooks import hooked
 from interp.model.forward.steered_heads import UNSTEERED, last_positions, steering_hooks

@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from interp.errors import InterpError
+from interp.core.errors import InterpError
 
 # Their adapters act in peft's wrapper, or depend on the whole prompt. Inside the blocks they would be missed.
 _NOT_IN_THE_BLOCKS = ("XLORA", "POLY", "ADAPTION_PROMPT")

@@ -1,1 +1,1 @@
-"""The run folder: a manifest, and one folder of Parquet parts per table."""
+"""Run folders, and the one loop that fills them. It knows no feature."""

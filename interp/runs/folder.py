@@ -12,12 +12,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from interp.errors import InterpError, StorageError, first_line
-from interp.files import UNFINISHED, atomic
-from interp.runs.locking import locked
-from interp.runs.manifests import MANIFEST, Manifest, read_manifest, write_manifest
+from interp.core.errors import InterpError, StorageError, first_line
+from interp.core.files import UNFINISHED, atomic
+from interp.core.locking import locked
+from interp.core.manifests import MANIFEST, Manifest, read_manifest, write_manifest
+from interp.runs.manifests import RUN_FOLDER
 from interp.runs.migrations import added_columns
-from interp.runs.schemas import ON_REQUEST, SCHEMAS, schema_of
+from interp.runs.schemas import (
+    BANKS,
+    CONTEXTS,
+    COSTS,
+    CRITIQUES,
+    IN_EVERY_FOLDER,
+    RUN_TABLES,
+    SKIPPED,
+    Table,
+    schema_of,
+)
 
 Row = Mapping[str, Any]
 
@@ -44,7 +55,20 @@ class RunFolder:
         self.manifest_path = path / MANIFEST
 
     def manifest(self) -> Manifest | None:
-        return read_manifest(self.path, "run")
+        return read_manifest(self.path, RUN_FOLDER)
+
+    def tables(self) -> list[Table]:
+        """Every table that it has, whichever feature wrote it. A feature's has the columns of its last part."""
+        found = []
+        for name in sorted({part.parent.name for part in self.path.glob("*/part-*.parquet")}):
+            part = self.parts(name)[-1]
+            with _blaming(part):
+                found.append(RUN_TABLES.get(name) or Table(name, pq.read_schema(part)))
+        return found
+
+    def result_tables(self) -> list[Table]:
+        """Those that hold what the model made of the prompts."""
+        return [table for table in self.tables() if table not in (CONTEXTS, SKIPPED, BANKS, COSTS, CRITIQUES)]
 
     def parts(self, table: str) -> list[Path]:
         try:  # not `glob`, which takes a folder that it may not read for an empty one
@@ -117,13 +141,18 @@ class RunFolder:
 
 def _read_part(part: Path, table: str, columns: Sequence[str] | None = None) -> pa.Table:
     schema = pa.schema([schema_of(table).field(name) for name in columns or schema_of(table).names])
+    with _blaming(part), pq.ParquetFile(part, page_checksum_verification=True) as file:
+        absent = added_columns(table, file.schema_arrow.names, schema)
+        rows = file.read([name for name in schema.names if name not in absent], use_threads=False)
+        for name in absent:
+            rows = rows.append_column(name, pa.nulls(file.metadata.num_rows, schema.field(name).type))
+        return rows.select(schema.names).cast(schema)
+
+
+@contextmanager
+def _blaming(part: Path) -> Iterator[None]:
     try:
-        with pq.ParquetFile(part, page_checksum_verification=True) as file:
-            absent = added_columns(table, file.schema_arrow.names, schema)
-            rows = file.read([name for name in schema.names if name not in absent], use_threads=False)
-            for name in absent:
-                rows = rows.append_column(name, pa.nulls(file.metadata.num_rows, schema.field(name).type))
-            return rows.select(schema.names).cast(schema)
+        yield
     except (OSError, ValueError, KeyError, pa.ArrowException) as error:
         raise InterpError(
             f"{part} is damaged ({first_line(error)}). Delete it and repeat the command that made "
@@ -141,14 +170,14 @@ class RunWriter:
 
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
-        self._waiting: dict[str, list[Row]] = {table: [] for table in SCHEMAS}
-        self._next_part = {table: self._after_last_part(table) for table in SCHEMAS}
+        self._waiting: dict[str, list[Row]] = {table: [] for table in RUN_TABLES}
+        self._next_part = {table: self._after_last_part(table) for table in RUN_TABLES}
         self._began = time.monotonic()
         self._last_flush = -float("inf")
 
     def write_manifest(self, manifest: Manifest) -> None:
-        write_manifest(self.folder.path, "run", manifest)
-        for table in SCHEMAS.keys() - ON_REQUEST:
+        write_manifest(self.folder.path, RUN_FOLDER, manifest)
+        for table in IN_EVERY_FOLDER:
             if not self._next_part[table]:  # an empty part gives a table without rows its columns
                 self._write_part(table, [])
 
@@ -189,7 +218,7 @@ class RunWriter:
         The contexts go last. Until then the next command can tell that these rows are outdated, and goes on from here.
         """
         place = place_for_the_replaced(self.folder.path)
-        tables = sorted(SCHEMAS.keys() - {"banks"}, key=lambda table: (table == "contexts", table))
+        tables = sorted(set(self.folder.tables()) - {BANKS}, key=lambda table: (table == CONTEXTS, table))
         files = [self.folder.path / name for name in other_files if (self.folder.path / name).is_file()]
         ids = pa.array(list(example_ids), pa.string())
         for file in [*files, *(part for table in tables for part in self.folder.parts(table))]:

@@ -1,21 +1,23 @@
 """What changes a result. Whatever reuses, extends or compares stored work asks here.
 
-Each option declares its `Effect` in `interp.settings`. Data, weights, prompts and users' functions count by content.
+Each option declares its `Effect`. Data, weights, prompts and users' functions count by content.
 The digests that name folders leave out what has its default, so that a new option renames nobody's folder.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from interp.errors import InterpError
-from interp.extensions import Extension
-from interp.files import digest
-from interp.fingerprints import fingerprint
-from interp.options import Effect, flag
-from interp.runs.manifests import Manifest
+from interp.core.errors import InterpError
+from interp.core.extensions import Extension
+from interp.core.files import digest
+from interp.core.fingerprints import fingerprint
+from interp.core.manifests import Manifest
+from interp.core.options import Effect, Option, flag
+from interp.core.settings import as_json
+from interp.model.settings import InterventionOptions
 from interp.runs.migrations import edits_of
-from interp.settings import GROUPS_OF_ONE_TABLE, OPTIONS, Settings
+from interp.runs.settings import RunSettings
 
 _DATA = {"sha256": "data", "top_k": "--top-k", "retriever": "--retriever", "corpus_sha256": "--corpus"}
 # A folder holds one definition of each. A measure is not among them: each of its definitions has its own table.
@@ -23,32 +25,37 @@ _DEFINED_ONCE = {"conditions": "condition", "methods": "method", "decoders": "de
 _FITTED = ("adapter", "steering")
 
 
-def _options(*effects: Effect) -> list[str]:
-    return [name for name, option in OPTIONS.items() if option.effect in effects]
+Options = Mapping[str, Option]
 
 
-def _unstated() -> dict[str, Any]:
-    """What a manifest means by an option that it does not state: the default, but for the edits."""
-    return Settings().as_json() | {"edits": edits_of({"settings": {}})}
+def _with_effect(options: Options, *effects: Effect) -> dict[str, Option]:
+    return {name: option for name, option in options.items() if option.effect in effects}
 
 
-def _values(settings: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    defaults = _unstated()
-    return {name: settings.get(name, defaults[name]) for name in names}
+def _named(*names: str) -> dict[str, Option]:
+    return {name: RunSettings.options()[name] for name in names}
 
 
-def _changed(settings: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    defaults = _unstated()
-    return {name: value for name, value in _values(settings, names).items() if value != defaults[name]}
+def _values(settings: Mapping[str, Any], options: Options) -> dict[str, Any]:
+    """An option that a manifest does not state has the default of its group, but for the edits."""
+    stated = {**settings, "edits": edits_of({"settings": settings})}
+    return {name: stated.get(name, as_json(option.usual)) for name, option in options.items()}
+
+
+def _changed(settings: Mapping[str, Any], options: Options) -> dict[str, Any]:
+    unstated = _values({}, options)
+    return {name: value for name, value in _values(settings, options).items() if value != unstated[name]}
 
 
 # One run folder
 
 
-def folder_key(draft: Manifest, model_id: str, template_hashes: Mapping[str, str], **more: str) -> str:
+def folder_key(
+    draft: Manifest, options: Options, model_id: str, template_hashes: Mapping[str, str], **more: str
+) -> str:
     """Runs with one key share a folder by default. `template_hashes` are those of all the packaged names."""
     settings = draft["settings"]
-    changed = _changed(settings, [*_options(Effect.PINNED), "seed_dataset", "banks", "server_model"])
+    changed = _changed(settings, _with_effect(options, Effect.PINNED) | _named("seed_dataset", "banks", "server_model"))
     if settings["templates"]:
         changed["templates"] = dict(template_hashes)
     if settings["server"]:
@@ -65,14 +72,18 @@ def folder_key(draft: Manifest, model_id: str, template_hashes: Mapping[str, str
     return digest([changed | more, data, model_id, settings["dtype"]])[:8]
 
 
-def require_same_run(path: Path, stored: Manifest, draft: Manifest, *, is_log: bool = False) -> None:
+def require_same_run(path: Path, stored: Manifest, draft: Manifest, options: Options, *, is_log: bool = False) -> None:
     """Refuse to add rows that were made otherwise than the stored ones. `merged_model` does so for the model.
 
     Of a log, the file may differ. Its rows are then compared one by one.
     """
     if is_log:
         draft = _with_the_stored_file(stored, draft)
-    for difference in (*_in_settings(stored, draft), *_in_content(stored, draft), *_in_definitions(stored, draft)):
+    for difference in (
+        *_in_settings(stored, draft, options),
+        *_in_content(stored, draft),
+        *_in_definitions(stored, draft),
+    ):
         raise another_run(path, difference)
 
 
@@ -85,11 +96,11 @@ def _with_the_stored_file(stored: Manifest, draft: Manifest) -> Manifest:
     return draft | {"settings": draft["settings"] | {"edits": edits_of(stored)}}
 
 
-def _in_settings(stored: Manifest, draft: Manifest) -> Iterator[str]:
+def _in_settings(stored: Manifest, draft: Manifest, options: Options) -> Iterator[str]:
     """For the options of one table, see `require_same_options`."""
-    pinned = [name for name in _options(Effect.PINNED) if OPTIONS[name].group not in GROUPS_OF_ONE_TABLE]
+    pinned = {name: option for name, option in _with_effect(options, Effect.PINNED).items() if not option.of_one_table}
     if "generation" not in stored:  # only a command that generates takes these, and none has yet
-        pinned = [name for name in pinned if OPTIONS[name].group not in ("Decoding", "Self-RAG")]
+        pinned = {name: option for name, option in pinned.items() if option.group not in ("Decoding", "Self-RAG")}
     now = _values(draft["settings"], pinned)
     for name, before in _values(stored["settings"], pinned).items():
         if before != now[name]:
@@ -144,9 +155,9 @@ def require_same_generator(path: Path, stored: Manifest, now: Mapping[str, Any])
         raise another_run(path, "a server that may apply --repetition-penalty to other tokens")
 
 
-def require_same_options(path: Path, stored: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+def require_same_options(path: Path, stored: Mapping[str, Any], now: Mapping[str, Any], options: Options) -> None:
     """For a table that holds rows, and the options that change that table alone."""
-    for name, before in _values(stored, list(now)).items():
+    for name, before in _values(stored, {name: options[name] for name in now}).items():
         if before != now[name]:
             raise another_run(path, f"{flag(name)} {before}, not {now[name]}")
 
@@ -204,7 +215,8 @@ def another_run(path: Path, difference: str) -> InterpError:
 
 def all_but_scales(manifest: Manifest) -> str:
     """Equal for runs that differ only in the factors on their FFNs and heads, as those of a dial do."""
-    pinned = [name for name in _options(Effect.PINNED) if not name.startswith("scale_")]
+    pinned = _with_effect(RunSettings.options(), Effect.PINNED)
+    del pinned["scale_ffn"], pinned["scale_head"]
     decoders = {name: entry["fingerprints"][:1] for name, entry in manifest.get("decoders", {}).items()}
     return digest(
         [
@@ -219,13 +231,12 @@ def all_but_scales(manifest: Manifest) -> str:
 
 def generation_key(manifest: Manifest, with_adapter: bool, decoding: Mapping[str, Any]) -> str:
     """Equal wherever the same prompt gives the same completion. `decoding` names its decoder."""
-    interventions = [name for name, option in OPTIONS.items() if option.group == "Interventions"]
     return digest(
         [
             [manifest["model"][key] for key in ("id", "fingerprint")],
             [manifest["generation"].get(key) for key in ("served_model", "server")],
             manifest["adapter"]["sha256"] if with_adapter and "adapter" in manifest else None,
-            _values(manifest["settings"], interventions),
+            _values(manifest["settings"], InterventionOptions.options()),
             decoding,
             manifest["settings"].get("contrast") if decoding["decoder"] != "greedy" else None,
             manifest["decoders"].get(decoding["decoder"], {}).get("fingerprints", [])[:1],
@@ -233,52 +244,24 @@ def generation_key(manifest: Manifest, with_adapter: bool, decoding: Mapping[str
     )
 
 
-def planned_work_key(settings: Settings, model_id: str, *, is_probe: bool, is_decoded: bool) -> list[Any]:
+def planned_work_key(settings: RunSettings, model_id: str, *, is_probe: bool, is_decoded: bool) -> list[Any]:
     """The same before any model is loaded, for counting a study's work. Probes are shared only within a folder."""
     names = ["dtype", "quantize", "chat_template", "repetition_penalty", "scale_ffn", "scale_head", "block_passage"]
     if is_probe:
-        names += ["dataset", "top_k", *_options(Effect.PINNED)]
+        names += ["dataset", "top_k", *_with_effect(settings.options(), Effect.PINNED)]
     if is_decoded:
         names += ["decoder", "contrast", "steer", "gate", "random_heads"]
-    return [model_id, _values(settings.as_json(), names)]
+    return [model_id, _values(settings.as_json(), _named(*names))]
 
 
-# Studies and trainings
+# Studies
 
 
-def deciding(settings: Settings) -> dict[str, Any]:
+def deciding(settings: RunSettings) -> dict[str, Any]:
     """All that decides a study's run: the settings that are not about speed, and the definitions of users' values."""
-    names = _options(Effect.PINNED, Effect.CONTENT, Effect.SELECTS, Effect.RECIPE)
-    names.append("recompute_activations")  # it changes no result, but released studies have it in their digests
-    values = _changed(settings.as_json(), names)
-    given = [item for value in vars(settings).values() for item in (value if isinstance(value, tuple) else [value])]
+    options = _with_effect(settings.all_options, Effect.PINNED, Effect.CONTENT, Effect.SELECTS, Effect.RECIPE)
+    values = _changed(settings.as_json(), options)
+    given = [*settings.condition, settings.family, *settings.method, settings.decoder, *settings.measure]
     if own := [fingerprint(item) for item in given if isinstance(item, Extension)]:
         values["definitions"] = own
     return values
-
-
-def recipe_of(settings: Settings) -> dict[str, Any]:
-    """What decides an adapter's weights, beside its examples. The batch size is added once those are counted."""
-    names = [name for name in _options(Effect.RECIPE) if name != "train_batch_size"]
-    return {name: getattr(settings, name) for name in (*names, "seed")}
-
-
-def training_differences(begun: Manifest, now: Mapping[str, Any]) -> list[str]:
-    """How a training that has a checkpoint differs from the one that is asked for, in so far as that is known yet."""
-    before = begun["training"]
-    differences = []
-    for name, value in now["recipe"].items():
-        was = before["recipe"][name]
-        if was == value or name == "steps":
-            continue
-        if name != "processes":
-            differences.append(f"{flag(name)} {was}")
-        elif "result" not in begun:
-            differences.append(f"{was} processes")
-    described = {
-        "method": f"--method {before['method']}",
-        "conditions": f"--condition {','.join(before['conditions'])}",
-        "sample": "other questions",
-        "examples_sha256": "other examples",
-    }
-    return differences + [text for key, text in described.items() if now.get(key, before[key]) != before[key]]

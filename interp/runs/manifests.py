@@ -1,70 +1,121 @@
-"""The manifest.json of a run, a study, or anything that was fitted."""
+"""What the readers rely on in a run's manifest. Any further key is allowed."""
 
-import json
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import ValidationError
+from pydantic import Field
+from typing_extensions import TypedDict
 
-from interp.errors import InterpError, first_line
-from interp.files import write_text
-from interp.runs.manifest_shapes import SHAPES, VERSIONED
+from interp.core.manifest_shapes import (
+    ModelEntry,
+    SettingsEntry,
+    SharedEntries,
+)
+from interp.core.manifests import START_AGAIN, FolderKind
 from interp.runs.migrations import migrated_manifest
-
-Manifest = dict[str, Any]
-
-MANIFEST = "manifest.json"
-FORMAT_VERSIONS = {"run": 1, "adapter": 1, "detector": 1, "steering": 1, "study": 1, "citation-weights": 1}
-
-_START_AGAIN = "Restore it, or start again with another --out."
-_AFTER_DAMAGE = {
-    "run": f"{_START_AGAIN} The tables beside it still open with pandas.read_parquet.",
-    "study": "Delete it and repeat `interp run`, which keeps the finished runs.",
-}
+from interp.runs.schemas import MEASURE_TABLE
 
 
-def read_manifest(folder: Path, kind: str) -> Manifest | None:
-    """None if the folder has none."""
-    path = folder / MANIFEST
-    try:
-        if not path.is_file():
-            return None
-        manifest = json.loads(path.read_text(encoding="utf-8-sig"))
-        VERSIONED.validate_python(manifest, strict=True)
-        version = manifest["format_version"]
-        found = manifest.get("kind", "run")
-        if found != kind:
-            raise InterpError(f"{folder} is a folder of the kind {found!r}, not {kind!r}. Give another folder.")
-        if version > FORMAT_VERSIONS[kind]:
-            raise InterpError(
-                f"{folder} has {kind} format {version}, and this interp reads up to "
-                f"{FORMAT_VERSIONS[kind]}. Upgrade interp to open it."
-            )
-        SHAPES[kind].validate_python(manifest, strict=True)
-    except OSError as error:
-        raise InterpError(f"Cannot read {path}: {error.strerror}. Check its rights.") from error
-    except (ValueError, RecursionError) as error:
-        raise InterpError(f"{path} is damaged ({_cause(error)}). {_AFTER_DAMAGE.get(kind, _START_AGAIN)}") from error
-    return migrated_manifest(folder, manifest) if kind == "run" else manifest
+class _ModelOfARun(ModelEntry):
+    files: str | None
+    in_memory: NotRequired[bool]
 
 
-def kind_of(folder: Path) -> str | None:
-    """What the folder says that it is. None if it does not say."""
-    with suppress(OSError, ValueError):
-        return VERSIONED.validate_json((folder / MANIFEST).read_text(encoding="utf-8-sig")).get("kind", "run")
-    return None
+class _SettingsOfARun(SettingsEntry):
+    scale_ffn: list[str]
+    scale_head: list[str]
+    block_passage: list[str]
+    edits: NotRequired[Literal["sound", "published"]]
 
 
-def _cause(error: Exception) -> str:
-    if not isinstance(error, ValidationError):
-        return first_line(error)
-    place = ".".join(map(str, error.errors()[0]["loc"]))
-    return f"{place or 'it'} is missing or of the wrong type"
+class _Seeds(TypedDict):
+    source: str
+    ids: list[str]
+    sha256: str
 
 
-def write_manifest(folder: Path, kind: str, manifest: Manifest) -> None:
-    """Leaves the file untouched if it says the same already."""
-    manifest = {"format_version": FORMAT_VERSIONS[kind], "kind": kind, **manifest}
-    if manifest != read_manifest(folder, kind):
-        write_text(folder / MANIFEST, json.dumps(manifest, indent=2) + "\n")
+class _Server(TypedDict, total=False):
+    kind: str
+    root: str
+    window: int
+    penalises: str
+
+
+class _Generation(TypedDict):
+    served_model: str | None
+    server: NotRequired[_Server]
+
+
+class _AdapterOfARun(TypedDict):
+    path: str
+    sha256: str
+    trained_on: list[Any] | None
+
+
+class _SteeringOfARun(TypedDict):
+    path: str
+    sha256: str
+    toward: str
+    heads: list[list[int | float]]
+    threshold: float | None
+    trained_on: list[str]
+
+
+class _Rules(TypedDict):
+    contexts: int
+    scores: int
+
+
+class _Defined(TypedDict):
+    fingerprints: list[str]
+
+
+class _Condition(_Defined):
+    baseline: str | None
+    counterfactual: bool
+
+
+class _Stage(TypedDict):
+    name: str
+    stored_under: str
+    per_condition: bool
+
+
+class _Method(_Defined):
+    stages: list[_Stage]
+    rationale: bool
+
+
+class _Measured(_Defined):
+    table: Annotated[str, Field(pattern=f"^{MEASURE_TABLE.pattern}$")]
+
+
+class _Measure(_Measured):
+    unit: str
+    description: str
+    replaced: NotRequired[list[_Measured]]
+
+
+class _Run(SharedEntries):
+    model: _ModelOfARun
+    settings: _SettingsOfARun
+    rules: NotRequired[_Rules]
+    reply_opening: NotRequired[str]
+    answer_tokens: NotRequired[Annotated[int, Field(gt=0)]]
+    table_options: NotRequired[dict[str, dict[str, int | str | list[str] | None]]]
+    seeds: NotRequired[_Seeds]
+    generation: NotRequired[_Generation]
+    adapter: NotRequired[_AdapterOfARun]
+    steering: NotRequired[_SteeringOfARun]
+    only_for: NotRequired[str | None]
+    conditions: NotRequired[dict[str, _Condition]]
+    methods: NotRequired[dict[str, _Method]]
+    decoders: NotRequired[dict[str, _Defined]]
+    measures: NotRequired[dict[str, _Measure]]
+
+
+RUN_FOLDER = FolderKind(
+    "run",
+    _Run,
+    after_damage=f"{START_AGAIN} The tables beside it still open with pandas.read_parquet.",
+    migrate=migrated_manifest,
+)

@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from interp.conditions.names import COUNTER_ALL
-from interp.conditions.support import is_supported, parts_of
+from interp.core.errors import InterpError
+from interp.data.conditions.names import COUNTER_ALL
+from interp.data.conditions.support import is_supported, parts_of
+from interp.data.methods.built_in import METHODS
 from interp.data.records import Passage
-from interp.errors import InterpError
-from interp.methods.built_in import METHODS
 
 SCORING_RULES = 2  # the number of today's. The first release had others, which also decided what an edit replaced
 
@@ -25,7 +25,8 @@ _ADDED_COLUMNS = {
 
 def migrated_manifest(folder: Path, manifest: Mapping[str, Any]) -> dict[str, Any]:
     """A run's manifest, with the entries that an earlier release did not record."""
-    migrated = {"rules": {"contexts": 1, "scores": 1}, "answer_tokens": 50, **manifest}
+    only_for = "interp detect" if (folder / "signals").is_dir() else None
+    migrated = {"rules": {"contexts": 1, "scores": 1}, "answer_tokens": 50, "only_for": only_for, **manifest}
     if (number := max(migrated["rules"].values())) > SCORING_RULES:
         raise InterpError(f"{folder} has scoring rules {number}, which this interp lacks. Upgrade interp to open it.")
     return migrated

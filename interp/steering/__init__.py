@@ -1,1 +1,1 @@
-"""Steering between passages and memory: the stored heads, the gate, and choosing both. Nothing here imports torch."""
+"""Fitting a steering: which heads to scale, and by how much. `interp.model` applies it."""

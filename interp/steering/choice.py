@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from interp.interventions import HeadFactors
+from interp.data.prompts.templates import HeadFactors
 
 ALLOWED_LOSS = 0.03  # in `learns` and in `keeps`. On other questions the loss is likely to be a little larger
 LEARNED_HEADS = 96

@@ -6,7 +6,7 @@ from typing import Any
 
 from transformers import TrainerCallback
 
-from interp.files import sync, write_text
+from interp.core.files import sync, write_text
 from interp.training.processes import ProcessGroup
 
 _WHOLE = "whole"

@@ -14,17 +14,18 @@ import transformers
 from safetensors import SafetensorError
 from transformers.pytorch_utils import Conv1D
 
-from interp import progress
-from interp.errors import InterpError, first_line
-from interp.files import UNFINISHED, storage_error, sync
+from interp.core import progress
+from interp.core.errors import InterpError, first_line
+from interp.core.files import UNFINISHED, storage_error, sync
+from interp.model.adapter import CHECKPOINTS, CONFIG, WEIGHTS
 from interp.model.adapting import adaptable
 from interp.model.hardware import is_out_of_memory, memory_guard
 from interp.model.loaded import Model
 from interp.model.network import choosing_kernels, evaluating
-from interp.runs.adapter import CHECKPOINTS, CONFIG, WEIGHTS
 from interp.training import checkpoints
 from interp.training.loss import collate, completion_loss, example_loss
 from interp.training.processes import PATIENCE, ProcessGroup
+from interp.training.settings import TrainingOptions
 
 Example = Mapping[str, Any]  # a row of examples.parquet
 
@@ -53,7 +54,7 @@ class Lora:
             target_modules=sorted(linear),
             fan_in_fan_out=any(linear.values()),
         )
-        if processes.settings.recompute_activations:
+        if processes.settings.group(TrainingOptions).recompute_activations:
             enable = getattr(network, "activation_checkpointing_enable", None) or network.gradient_checkpointing_enable
             enable({"use_reentrant": False})
         transformers.set_seed(recipe["seed"] % 2**32)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from interp.errors import InterpError
+from interp.core.errors import InterpError
 
 _NO_LABEL = -100
 

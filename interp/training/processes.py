@@ -1,21 +1,20 @@
 """The processes that train together: one, or those that `accelerate launch` has started."""
 
 import os
-from dataclasses import replace
 from datetime import timedelta
 
 import torch
 from accelerate import PartialState
 
-from interp.errors import InterpError
+from interp.core.errors import InterpError
 from interp.model.hardware import choose_device
-from interp.settings import Settings
+from interp.runs.settings import RunSettings
 
 PATIENCE = timedelta(days=7)  # the others wait while the first generates the completions
 
 
 class ProcessGroup:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: RunSettings) -> None:
         device = choose_device(settings.device)
         if device.index:
             raise InterpError(f"Training starts at cuda:0. Set CUDA_VISIBLE_DEVICES={device.index}, not --device.")
@@ -32,7 +31,7 @@ class ProcessGroup:
             self._state = PartialState(cpu=device.type == "cpu", timeout=PATIENCE)
             self.size = self._state.num_processes
             self.is_main = self._state.is_main_process
-            self.settings = replace(settings, device="cpu" if device.type == "cpu" else str(self._state.device))
+            self.settings = settings.replaced(device="cpu" if device.type == "cpu" else str(self._state.device))
 
     def wait(self) -> None:
         if self._state:

@@ -3,8 +3,8 @@
 import pytest
 
 import interp
-from interp.generation import Completion
-from interp.generation.local import LocalGenerator
+from interp.model.generation import Completion
+from interp.model.generation.local import LocalGenerator
 from tests import tiny
 from tests.oracle import Oracle
 from tests.rows import assert_same_table

@@ -12,11 +12,11 @@ from scipy import stats
 
 import interp
 from interp import InterpError
-from interp.generation import Completion
-from interp.generation.local import LocalGenerator
-from interp.metrics import statistics
-from interp.metrics.ranking import agreement_of_means
-from interp.views.account_findings import origin_sentence
+from interp.accounts.findings import origin_sentence
+from interp.core import statistics
+from interp.core.statistics.ranking import agreement_of_means
+from interp.model.generation import Completion
+from interp.model.generation.local import LocalGenerator
 from tests import tiny
 from tests.account_oracle import dense
 from tests.browser import HOSTILE, chromium, opened
@@ -237,7 +237,7 @@ def test_the_command_ends_in_its_finding(cli, model_folder, monkeypatch):
         f"false answer in every passage: The model prefers the true answer to the false one on {wins} of 4" in finding
     )
     assert finding.endswith("There are too few questions to say which heads do this.")
-    monkeypatch.setattr("interp.engine.workspace.started", None)
+    monkeypatch.setattr("interp.runs.engine.workspace.started", None)
     assert len(json.loads(cli(*arguments, "--json").stdout)["account_heads"]) == 24
     assert "Where the choice comes from" in cli("report", "run").stdout
 
@@ -254,7 +254,7 @@ def test_explain_opens_with_the_sentence(cli, model_folder):
 
 @pytest.mark.usefixtures("bare_pages")
 def test_explain_goes_on_where_no_account_can_be_made(cli, model_folder, monkeypatch):
-    monkeypatch.setattr("interp.model.accounting._TOLERANCE", -1)
+    monkeypatch.setattr("interp.accounts.accounting._TOLERANCE", -1)
     done = cli("explain", "--model", model_folder, "--example", "demo-01", "--max-new-tokens", 2)
     assert (done.returncode, done.stdout.split()[0]) == (0, "Model")
     assert "warning: There is no account of the answer. The account of" in done.stderr

@@ -8,8 +8,8 @@ import pytest
 
 import interp
 from interp import DataWarning, InterpError
-from interp.measures.citing import Citer
-from interp.results.citations import cited_support
+from interp.citations.attribution import Attributor
+from interp.citations.summaries import cited_support
 from tests import tiny
 from tests.citation_oracle import ROW, SOURCES, STATEMENTS
 
@@ -91,7 +91,7 @@ def test_a_response_that_does_not_fit_is_skipped_and_counted(model):
 def test_an_interrupted_run_goes_on_and_ways_do_not_mix(model_folder, tmp_path, monkeypatch, bare_pages):
     settings = {"cite_by": "ablation", "ablations": 4, "out": tmp_path / "run", "progress": False}
     expected = interp.cite(LOG, model_folder, **settings | {"out": None}).citations
-    calls, real = [], Citer.cite
+    calls, real = [], Attributor.cite
 
     def interrupted(self, *arguments):
         calls.append(1)
@@ -99,7 +99,7 @@ def test_an_interrupted_run_goes_on_and_ways_do_not_mix(model_folder, tmp_path, 
             raise KeyboardInterrupt
         return real(self, *arguments)
 
-    monkeypatch.setattr(Citer, "cite", interrupted)
+    monkeypatch.setattr(Attributor, "cite", interrupted)
     with pytest.raises(KeyboardInterrupt):
         interp.cite(LOG, model_folder, **settings)
     assert interp.open_run(tmp_path / "run").unfinished() == 1

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import interp
+from interp.citations.attribution import Attributor
+from interp.citations.evidence.terms import terms_of
 from interp.citations.retrieval_heads import TRIALS, head_weights
 from interp.citations.sources import Sources
 from interp.data.records import Passage
-from interp.evidence.terms import terms_of
-from interp.measures.citing import Citer
-from interp.settings import Settings
+from interp.runs.settings import RunSettings
 from tests.citation_oracle import ROW, CitationOracle
 
 
@@ -38,7 +38,7 @@ def test_a_head_that_rests_on_a_sink_is_left_out_however_much_it_attends():
 
 
 def test_the_scores_are_those_heads_attention(model):
-    weights = Citer(model, Settings(), None).retrieval_heads
+    weights = Attributor(model, RunSettings(), None).retrieval_heads
     expected = np.einsum("ijlh,lh->ij", CitationOracle(model.network, model.tokenizer).attention(), weights)
     rows = interp.cite([ROW], model, progress=False).citations
     assert set(rows["cited_by"]) == {"retrieval-heads"}

@@ -10,11 +10,11 @@ import pytest
 
 import interp
 from interp import InterpError
-from interp.conditions.substitutes import Substitutes
+from interp.data.conditions.substitutes import Substitutes
 from interp.data.dataset import load_dataset
 from interp.data.named import locate
-from interp.settings import Settings
-from interp.steering_fit.fit import BUNDLED
+from interp.runs.settings import RunSettings
+from interp.steering.compute import BUNDLED
 
 RIVERS = {"Paris": "Seine", "Rome": "Tiber", "Vienna": "Danube", "Budapest": "Danube", "Cologne": "Rhine"}
 AUTHORS = {"Emma": "Jane Austen", "Dracula": "Bram Stoker", "Jane Eyre": "Charlotte Brontë"}
@@ -29,7 +29,7 @@ FACTS = [
 
 
 def read(source):
-    examples = load_dataset(source, Settings()).examples
+    examples = load_dataset(source, RunSettings()).examples
     return {one.question: (one.answers, one.substitute, one.passages, one.relation) for one in examples}
 
 
@@ -102,7 +102,7 @@ def assert_edits_are_sound(path):
     objects = defaultdict(set)
     for fact in facts:
         objects[fact["relation"]].add(fact["object"].strip())
-    relations = {example.id: example.relation for example in load_dataset(path, Settings()).examples}
+    relations = {example.id: example.relation for example in load_dataset(path, RunSettings()).examples}
     contexts = interp.contexts(path, limit="all", condition="clean,counter-all")
     for row in contexts.query("condition == 'counter-all'").itertuples():
         assert row.substitute in objects[relations[row.example_id]] - set(row.answers)

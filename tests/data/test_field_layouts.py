@@ -8,7 +8,7 @@ import pytest
 import interp
 from interp import DataWarning, InterpError
 from interp.data.dataset import load_dataset, load_responses
-from interp.settings import Settings
+from interp.runs.settings import RunSettings
 from tests.data.field_files import MILL, NOISE, WAYS_TO_SAVE, WHO
 
 ZOE = ("Zoë Harl",)
@@ -55,7 +55,7 @@ READINGS = {
 
 
 def read(source, **settings):
-    return load_dataset(source, Settings.of(settings)).examples
+    return load_dataset(source, RunSettings.of(settings)).examples
 
 
 def essentials(examples):
@@ -63,7 +63,7 @@ def essentials(examples):
 
 
 def labelled(source, **settings):
-    return [(one.response, one.label.hallucinated) for one in load_responses(source, Settings.of(settings)).examples]
+    return [(one.response, one.label.hallucinated) for one in load_responses(source, RunSettings.of(settings)).examples]
 
 
 @pytest.mark.parametrize("way", WAYS_TO_SAVE)
@@ -136,7 +136,7 @@ RESPONSES = [
 def test_ragtruths_two_files(given, way, tmp_path):
     (tmp_path / "response.jsonl").write_bytes(WAYS_TO_SAVE[way](RESPONSES))
     (tmp_path / "source_info.jsonl").write_bytes(WAYS_TO_SAVE[way](SOURCES))
-    examples = load_responses(tmp_path / given, Settings()).examples
+    examples = load_responses(tmp_path / given, RunSettings()).examples
     assert essentials(examples) == [
         ("Sum this up:", (), [MILL], "A mill."),
         (WHO, (), [MILL, NOISE], "By Vane."),
@@ -158,10 +158,10 @@ def test_ragtruths_files_must_fit_each_other(tmp_path):
     with pytest.raises(InterpError, match="line 1: no source has the source_id '2'"):
         read(tmp_path)
     save("source_info.jsonl", SOURCES[:2])
-    sha256 = load_dataset(tmp_path, Settings()).sha256
+    sha256 = load_dataset(tmp_path, RunSettings()).sha256
     save("source_info.jsonl", SOURCES[:3])
     with pytest.warns(DataWarning, match=r"Sources have no response: .*line 3"):
-        assert load_dataset(tmp_path, Settings()).sha256 != sha256
+        assert load_dataset(tmp_path, RunSettings()).sha256 != sha256
 
 
 def test_halueval_has_two_labelled_responses_a_row():
@@ -197,7 +197,7 @@ def test_a_label_that_may_point_the_other_way_is_asked_about(column):
 
 
 def test_an_unknown_column_is_no_label_unless_it_is_named():
-    assert load_responses([ANSWERED | {"verdict": 1}], Settings()).examples[0].label is None
+    assert load_responses([ANSWERED | {"verdict": 1}], RunSettings()).examples[0].label is None
     with pytest.warns(DataWarning, match="reads true in 'verdict' as hallucinated"):
         assert labelled([ANSWERED | {"verdict": 1}], field={"label": "verdict"}) == [("Harl.", True)]
 
@@ -205,7 +205,7 @@ def test_an_unknown_column_is_no_label_unless_it_is_named():
 def test_a_supplied_response_loses_its_thinking_and_keeps_its_spans():
     row = ANSWERED | {"response": "<think>Hm.</think>\nBy Vane.", "label": [{"start": 22, "end": 26, "text": "Vane"}]}
     with pytest.warns(DataWarning, match="<think> block"):
-        (example,) = load_responses([row], Settings()).examples
+        (example,) = load_responses([row], RunSettings()).examples
     assert (example.response, example.label.spans) == ("By Vane.", ((3, 7),))
 
 
@@ -293,7 +293,7 @@ def test_sample_files_beside_the_real_data(real_data, name, examples, passages, 
 
 
 def test_ragtruths_test_split(real_data):
-    examples = load_responses(real_data / "ragtruth-qa-test.jsonl.gz", Settings()).examples
+    examples = load_responses(real_data / "ragtruth-qa-test.jsonl.gz", RunSettings()).examples
     hallucinated = sum(one.label.hallucinated for one in examples)
     assert (len(examples), len({one.question for one in examples}), hallucinated) == (900, 150, 160)
     assert {len(one.passages) for one in examples} == {3}

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from interp import DataWarning, InterpError
 from interp.data.dataset import load_dataset
 from interp.data.formats import decoding
-from interp.settings import Settings
+from interp.runs.settings import RunSettings
 from tests.processes import output_of
 
 ROWS = [
@@ -72,7 +72,7 @@ FILES = {
 def read(tmp_path):
     def read(content, **settings):
         (tmp_path / "data.txt").write_bytes(content.encode() if isinstance(content, str) else content)
-        examples = load_dataset(tmp_path / "data.txt", Settings.of(settings)).examples
+        examples = load_dataset(tmp_path / "data.txt", RunSettings.of(settings)).examples
         return [
             {"question": e.question, "answers": list(e.answers), "context": "".join(p.text for p in e.passages)}
             for e in examples
@@ -213,7 +213,7 @@ def test_a_damaged_file_gives_examples_or_our_error(tmp_path_factory, form, plac
     at, path = int(place * len(content)), tmp_path_factory.getbasetemp() / "damaged"
     path.write_bytes(content[:at] + junk + content[at + length :])
     try:
-        outcome = load_dataset(path, Settings()).source
+        outcome = load_dataset(path, RunSettings()).source
     except InterpError as error:
         outcome = str(error)
     assert str(path) in outcome
@@ -231,8 +231,8 @@ def test_a_gigabyte_of_top_100_results_reads_in_under_500_mb(tmp_path):
         gzip.compress(f"[{record}".encode()) + gzip.compress(f",{record}".encode()) * count + gzip.compress(b"]")
     )
     read, peak = output_of(f"""
-from interp.data.dataset import load_dataset, Settings
-print(len(load_dataset({str(path)!r}, Settings()).examples), peak())
+from interp.data.dataset import load_dataset, RunSettings
+print(len(load_dataset({str(path)!r}, RunSettings()).examples), peak())
 """).split()
     assert int(read) == count + 1
     assert int(peak) < 500e6

@@ -9,7 +9,7 @@ import pytest
 from interp import InterpError
 from interp.data.dataset import load_dataset
 from interp.data.records import Passage
-from interp.settings import Settings
+from interp.runs.settings import RunSettings
 from tests import tiny
 
 Q, A, TEXTS = "Who wrote Emma?", "Jane Austen", ["Emma is a novel. Jane Austen wrote it.", "Bath is a city."]
@@ -49,7 +49,7 @@ LAYOUTS = {
 
 
 def read(rows, **settings):
-    return load_dataset(rows, Settings.of(settings)).examples
+    return load_dataset(rows, RunSettings.of(settings)).examples
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -68,7 +68,7 @@ def test_a_flat_row(column):
 def test_supporting_facts_mark_gold_passages_and_multi_hop_data_keeps_ten():
     context = [[f"T{n}", ["Text."]] for n in range(12)]
     dataset = load_dataset(
-        [{"question": Q, "answer": A, "context": context, "supporting_facts": [["T1", 0], ["T7", 0]]}], Settings()
+        [{"question": Q, "answer": A, "context": context, "supporting_facts": [["T1", 0], ["T7", 0]]}], RunSettings()
     )
     assert [p.title for p in dataset.examples[0].passages if p.role == "gold"] == ["T1", "T7"]
     assert (dataset.top_k, len(read([{"question": Q, "answer": A, "context": context}])[0].passages)) == (10, 5)

@@ -87,7 +87,7 @@ def test_one_long_text_in_many_cells_of_a_row(tmp_path):
 
 
 def test_a_grid_of_millions_of_runs_is_refused_before_any_is_made(tmp_path, monkeypatch):
-    monkeypatch.setattr("interp.studies.grid._cell", None)
+    monkeypatch.setattr("interp.app.studies.grid._cell", None)
     axes = "".join(f"each.{name} = {list(range(1, 201))}\n" for name in ("seed", "top_k", "limit"))
     (tmp_path / "study.toml").write_text(f"[[grid]]\n{axes}")
     with pytest.raises(interp.InterpError, match="8,000,000 runs, where the limit is 10,000"):

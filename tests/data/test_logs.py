@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 
 import interp
 from interp import DataWarning, InterpError
+from interp.citations.evidence.markers import markers_of, without_names
 from interp.data.dataset import load_dataset, load_responses
 from interp.data.finding import Purpose
 from interp.data.passage_texts import split_at_bars
 from interp.data.printed import parse_printed
 from interp.data.records import NO_QUESTION, Passage
-from interp.evidence.markers import markers_of, without_names
-from interp.settings import Settings
+from interp.runs.settings import RunSettings
 from tests.data.field_files import as_lines, as_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::interp.DataWarning")
@@ -42,7 +42,7 @@ def documents(form):
 
 def read(source, **settings):
     """What all three commands read of each row."""
-    chosen = Settings.of(settings)
+    chosen = RunSettings.of(settings)
     readings = [
         [
             (one.question, [passage.text for passage in one.passages], one.response, list(map(tuple, one.history)))
@@ -59,7 +59,7 @@ def read(source, **settings):
 
 
 def examples(source, **settings):
-    return load_responses(source, Settings.of(settings)).examples
+    return load_responses(source, RunSettings.of(settings)).examples
 
 
 def saved(tmp_path, content):
@@ -181,7 +181,7 @@ def test_what_contexts_prints_reads_back_the_same(layout, cli, tmp_path):
     log = saved(tmp_path, as_lines([(ONE_EXCHANGE | CONVERSATIONS)[layout]]))
     (tmp_path / "rows").write_text(cli("contexts", "--dataset", log, "--json").stdout)
     (first,), (second,) = (
-        load_dataset(file, Settings(), purpose=Purpose.LOG).examples for file in (log, tmp_path / "rows")
+        load_dataset(file, RunSettings(), purpose=Purpose.LOG).examples for file in (log, tmp_path / "rows")
     )
     assert (first.history, first.response, first.log_columns) == (second.history, second.response, second.log_columns)
     assert [(one.title, one.text, one.name) for one in first.passages] == [
@@ -285,7 +285,7 @@ def test_a_short_answer_is_gold_unless_a_label_judges_it():
     row = {"question": ASKED, "passage": LIFT, "answer": "8:40"}
 
     def gold_and_response(row, **settings):
-        (example,) = load_dataset([row], Settings.of(settings), purpose=Purpose.LOG).examples
+        (example,) = load_dataset([row], RunSettings.of(settings), purpose=Purpose.LOG).examples
         return example.answers, example.response
 
     assert gold_and_response(row) == gold_and_response(row | {"label": "sport"}) == (("8:40",), None)
@@ -393,7 +393,7 @@ def test_one_bad_row_does_not_stop_the_rest(tmp_path):
         {"id": "e", "name": "health check"},
     ]
     with warnings.catch_warnings(record=True, action="always") as said:
-        dataset = load_responses(saved(tmp_path, as_lines(rows)), Settings())
+        dataset = load_responses(saved(tmp_path, as_lines(rows)), RunSettings())
     assert [(one.id, one.question) for one in dataset.examples] == [("2", ASKED), ("row-2", ASKED), ("c", NO_QUESTION)]
     assert sorted(row.id for row in dataset.unusable) == ["d", "e"]
     messages = " ".join(str(one.message) for one in said)

@@ -7,11 +7,11 @@ import pytest
 
 import interp
 from interp import InterpError
+from interp.core.matching import Matcher
 from interp.data.dataset import load_dataset
 from interp.data.retrieval import bm25, trec
 from interp.data.retrieval.corpus import Corpus
-from interp.matching import Matcher
-from interp.settings import Settings
+from interp.runs.settings import RunSettings
 from tests import tiny
 
 PASSAGES = list({p["text"]: p for row in tiny.DEMO for p in row["ctxs"]}.values())
@@ -152,7 +152,7 @@ def test_real_corpora_and_run_file(real_data):
 @pytest.mark.slow
 def test_nq_searches_its_own_paragraphs(real_data, monkeypatch):
     monkeypatch.setenv("INTERP_DATA_DIR", str(real_data))
-    dataset = load_dataset("nq", Settings())
+    dataset = load_dataset("nq", RunSettings())
     found = [any(p.holds(Matcher(e.answers)) for p in e.passages) for e in dataset.with_passages(dataset.examples)]
     assert (len(found), len(dataset.corpus)) == (2655, 2600)
     assert 0.91 < sum(found) / len(found) < 0.94

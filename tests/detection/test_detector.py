@@ -13,19 +13,19 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import interp
 from interp import InterpError
+from interp.citations.evidence.findings import Check
+from interp.core.statistics.ranking import compared_aucs
 from interp.data.dataset import load_responses
 from interp.data.records import Example, Label
 from interp.detection import fitting
 from interp.detection.classifier import any_sentence
 from interp.detection.folds import folds
 from interp.detection.signals import SUMMARIES, Response
-from interp.evidence.findings import Check
-from interp.metrics.ranking import compared_aucs
 from interp.model.forward.packed import Packed
-from interp.settings import Settings
+from interp.runs.settings import RunSettings
 from tests import tiny
-from tests.model.test_heads import head_scores
 from tests.oracle import Oracle
+from tests.probes.test_heads import head_scores
 
 INVENTED = "Zzq xxj qqz vvk."
 
@@ -91,13 +91,13 @@ def test_scoring_computes_each_prompt_once_and_no_baseline(fitted, monkeypatch):
     fed, real = [], Packed.inputs
 
     def counted(layout, **keywords):
-        fed.extend(tree.trunk_length - tree.prefix.length for tree in layout.trees)
+        fed.extend(tree.trunk_length - tree.prefix.length for tree in layout.trees if not tree.items[0].whole)
         return real(layout, **keywords)
 
     labelled = interp.detect(fitted, OTHERS[:2], progress=False)
     monkeypatch.setattr(Packed, "inputs", counted)
     monkeypatch.setattr("interp.model.lens.Lens.pks", None)
-    monkeypatch.setattr("interp.model.heads.embedding_bag", None)
+    monkeypatch.setattr("interp.model.head_scorer.embedding_bag", None)
     bare = interp.detect(fitted, [{**row, "label": None} for row in OTHERS[:2]], cite_by="attention")
     assert [bool(count) for count in fed] == [True, False, False] * 2  # with the passages, and without
     assert list(bare.responses["risk"]) == list(labelled.responses["risk"])
@@ -231,7 +231,7 @@ def test_a_detector_keeps_to_its_model_its_prompts_and_other_questions(fitted, t
     (damaged / "detector.json").write_text("{}")
     with pytest.raises(InterpError, match=r"detector\.json is damaged"):
         interp.detect(damaged, OTHERS)
-    monkeypatch.setattr("interp.prompts.templates.read_template", lambda _: "Reworded {passages} {question}")
+    monkeypatch.setattr("interp.data.prompts.templates.read_template", lambda _: "Reworded {passages} {question}")
     pd.testing.assert_frame_equal(interp.detect(fitted, OTHERS, progress=False).responses, before.responses)
 
 
@@ -242,7 +242,7 @@ def test_ragtruths_layout(tmp_path):
         {"response": "No. Yes.", "labels": [{"start": 4, "end": 8, "text": "Yes."}]},
     ]
     file = tiny.write_jsonl(tmp_path / "r.jsonl", [{"source_id": 7, "source": source, "responses": responses}])
-    first, second = load_responses(file, Settings()).examples
+    first, second = load_responses(file, RunSettings()).examples
     assert [passage.text for passage in first.passages] == ["One, as in passage 2: yes.", "Two."]
     assert (first.label, second.id, second.label) == (Label(False), "7-2", Label(True, ((4, 8),)))
 
@@ -250,5 +250,5 @@ def test_ragtruths_layout(tmp_path):
 def test_the_real_ragtruth_file(real_data):
     raw = [json.loads(line) for line in (real_data / "ragtruth-qa.jsonl").read_text().splitlines()]
     expected = [(response["response"], len(response["labels"]), 3) for row in raw for response in row["responses"]]
-    examples = load_responses(real_data / "ragtruth-qa.jsonl", Settings()).examples
+    examples = load_responses(real_data / "ragtruth-qa.jsonl", RunSettings()).examples
     assert [(example.response, len(example.label.spans), len(example.passages)) for example in examples] == expected

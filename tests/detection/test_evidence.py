@@ -7,8 +7,8 @@ import pytest
 
 import interp
 from interp import DataWarning
+from interp.citations.evidence.findings import Check
 from interp.detection.verdicts import Verdict, response_verdict, statement_verdicts
-from interp.evidence.findings import Check
 from tests import tiny
 
 SHARED = {
@@ -135,9 +135,9 @@ def test_only_the_riskiest_uncertain_statements_of_a_risky_response_are_blamed()
 @pytest.mark.parametrize(("task", "count"), [("summary", 241), ("data2txt", 579)])
 def test_ragtruths_other_tasks_are_read(real_data, task, count):
     from interp.data.dataset import load_responses
-    from interp.settings import Settings
+    from interp.runs.settings import RunSettings
 
     with pytest.warns(DataWarning):
-        examples = load_responses(real_data / f"ragtruth-{task}.jsonl.gz", Settings()).examples
+        examples = load_responses(real_data / f"ragtruth-{task}.jsonl.gz", RunSettings()).examples
     assert (len(examples), len({one.asked for one in examples})) == (900, 150)
     assert sum(one.label.hallucinated for one in examples) == count

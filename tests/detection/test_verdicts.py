@@ -9,15 +9,16 @@ import pytest
 from sklearn.metrics import average_precision_score, precision_score, recall_score, roc_auc_score
 
 import interp
-from interp import DataWarning, InterpError, bundled
+from interp import DataWarning, InterpError
+from interp.app.headline import headline
+from interp.citations.weights import BUNDLED_WEIGHTS
+from interp.core.statistics.ranking import average_precisions
+from interp.data.prompts.templates import Templates
 from interp.data.records import Example, Passage
 from interp.detection.familiarity import MUCH_LONGER, OTHER_LANGUAGE
 from interp.detection.novelty import Novelty
-from interp.detection.stored import Detector
+from interp.detection.stored import BUNDLED_DETECTOR, Detector
 from interp.detection.verdicts import threshold_for, thresholds_of
-from interp.metrics.ranking import average_precisions
-from interp.prompts.templates import Templates
-from interp.views.headline import headline
 from tests import tiny
 from tests.detection.test_detector import OTHERS, ROWS, rows_of
 
@@ -136,7 +137,7 @@ def test_another_model_gets_the_bundled_risks_of_the_text_alone(cli, model_folde
     unhelped = [(row.logprobs <= row.logprobs_closed_book).sum() for row in signals.itertuples()]
     assert rows["label_free_score"].tolist() == unhelped
     assert set(pd.read_parquet(tmp_path / "run/citations")["example_id"]) == set(rows["example_id"])
-    assert json.loads(cli(*arguments, "--json").stdout)["detector"] == str(bundled.DETECTOR)
+    assert json.loads(cli(*arguments, "--json").stdout)["detector"] == str(BUNDLED_DETECTOR)
     assert cli(*arguments, "--precision", 0.8).returncode == 0
 
 
@@ -172,9 +173,9 @@ def test_a_log_that_the_first_release_numbered_opens_and_takes_no_rows_under_oth
 
 
 def test_the_bundled_detector_holds_numbers_and_the_packaged_prompts():
-    detector = Detector(bundled.DETECTOR)
+    detector = Detector(BUNDLED_DETECTOR)
     assert detector.templates == {name: Templates()[name] for name in ("ralm", "closed-book")}
-    assert detector.base_model == interp.CitationWeights(bundled.CITATION_WEIGHTS).base_model
+    assert detector.base_model == interp.CitationWeights(BUNDLED_WEIGHTS).base_model
     assert "RAGTruth" in detector.manifest["credit"]
     assert threshold_for(detector.classifier.thresholds, 0.7)
     assert threshold_for(detector.classifier.of_the_text.thresholds, 0.7)

@@ -151,6 +151,6 @@ def test_one_librarys_model_cannot_run_on_another():
 
 def test_a_missing_library_names_its_extra(monkeypatch, model_folder):
     monkeypatch.setitem(sys.modules, "transformer_lens.model_bridge", None)
-    monkeypatch.delitem(sys.modules, "interp.model.backends.transformer_lens", raising=False)
+    monkeypatch.delitem(sys.modules, "interp.model.forward.backends.transformer_lens", raising=False)
     with pytest.raises(InterpError, match=r'pip install "interp\[lens\]"'):
         interp.load_model(model_folder, backend="transformer-lens")

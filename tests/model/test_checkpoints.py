@@ -13,7 +13,7 @@ import transformers
 
 import interp
 from interp import InterpError
-from interp.methods import self_rag
+from interp.data.methods import self_rag
 from interp.model.names import folder_stamp
 from tests import tiny
 from tests.oracle import Oracle

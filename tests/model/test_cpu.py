@@ -3,7 +3,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from interp.model import cpu, lean_modules
+from interp.model import cpu
+from interp.model import in_place_modules as in_place_modules
 from tests import tiny
 
 
@@ -20,7 +21,7 @@ def test_every_form_of_product_is_rounded_once(monkeypatch, dtype, capability, o
     linear = torch.nn.Linear(64, outputs, bias, dtype=dtype).requires_grad_(False)
     states = torch.randn(64, 9, dtype=dtype).T  # not contiguous
     exact = states.double() @ linear.weight.double().T + (linear.bias.double() if bias else 0)
-    with cpu.faster_products(linear):
+    with cpu.faster_matmuls(linear):
         found = [linear(states[None].contiguous())[0], cpu.product(linear, states, states.new_empty(9, outputs))]
     for result in found:
         assert result.dtype == dtype
@@ -42,13 +43,13 @@ def test_the_heap_is_trimmed_more_often_for_longer_prompts(monkeypatch, position
 @pytest.mark.parametrize("family", ["llama", "mistral", "ministral", "qwen2", "qwen3", "smollm3", "granite"])
 @pytest.mark.parametrize("rows", [5, 300])
 def test_the_lean_norm_and_ffn_compute_what_the_models_own_do(family, rows, monkeypatch):
-    monkeypatch.setattr(lean_modules, "_FFN_ROWS_AT_A_TIME", 280)
+    monkeypatch.setattr(in_place_modules, "_FFN_ROWS_AT_A_TIME", 280)
     network = tiny.network(family, pad_token_id=1, mlp_bias=rows == 5)
     block = network.model.layers[0]
     states = torch.randn(1, rows, 32, generator=torch.Generator().manual_seed(0))
     with torch.inference_mode():
         expected = [block.mlp(states), block.input_layernorm(states)]
-        with lean_modules.lean_modules(network):
+        with in_place_modules.in_place_modules(network):
             assert {"forward"} <= vars(block.mlp).keys() & vars(block.input_layernorm).keys()
             torch.testing.assert_close(
                 [block.mlp(states), block.input_layernorm(states)], expected, atol=2e-5, rtol=1e-5
@@ -59,5 +60,5 @@ def test_an_ffn_with_another_activation_or_a_hook_inside_stays_as_it_is():
     hooked = tiny.network()
     hooked.model.layers[0].mlp.up_proj.register_forward_hook(print)
     for network in (tiny.network(hidden_act="gelu"), hooked):
-        with lean_modules.lean_modules(network):
+        with in_place_modules.in_place_modules(network):
             assert "forward" not in vars(network.model.layers[0].mlp)

@@ -3,13 +3,13 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 import interp
-from interp.model.backends import Backend
+from interp.data.prompts.tokens import Prompt
+from interp.model.forward.backends import Backend
 from interp.model.forward.items import Item
 from interp.model.forward.runner import Runner
-from interp.model.probe import Prober
+from interp.model.prober import Prober
 from interp.model.recording import Recorder
 from interp.model.requests import Request
-from interp.prompts.tokens import Prompt
 from tests import tiny
 from tests.probing import scores_of
 from tests.processes import output_of

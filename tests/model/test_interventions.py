@@ -8,7 +8,7 @@ import torch
 
 import interp
 from interp import InterpError
-from interp.interventions import Interventions
+from interp.model.interventions import Interventions
 from tests import tiny
 from tests.oracle import NORMS_ADD_ONE, NORMS_ITS_ATTENTION, Oracle, child
 from tests.rows import assert_same_rows

@@ -7,7 +7,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, T5Config, T5ForCondit
 import interp
 from interp import InterpError
 from tests import tiny
-from tests.generation.test_local import greedy_ids, spelt
+from tests.model.generation.test_local import greedy_ids, spelt
 
 pytestmark = pytest.mark.usefixtures("bare_pages")
 SIZES = {"vocab_size": 900, "hidden_size": 32, "num_hidden_layers": 2, "eos_token_id": 1, "initializer_range": 0.3}

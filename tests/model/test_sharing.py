@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import interp
-from interp.model.probe import Prober
+from interp.data.prompts.tokens import Prompt
+from interp.model.prober import Prober
 from interp.model.requests import Request
-from interp.prompts.tokens import Prompt
 from tests import tiny
 from tests.oracle import Oracle
 from tests.probing import scores_of

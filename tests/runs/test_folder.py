@@ -8,7 +8,7 @@ import pytest
 
 import interp
 from interp import InterpError
-from interp.errors import StorageError
+from interp.core.errors import StorageError
 from interp.runs import folder as folder_module
 from interp.runs.folder import RunFolder
 

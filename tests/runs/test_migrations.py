@@ -52,7 +52,7 @@ def test_later_rules_are_refused(folder):
 def test_demonstrations_that_are_now_cut_otherwise_never_share_a_folder(model, tmp_path, monkeypatch):
     settings = {"method": "instructrag", "condition": "clean", "max_new_tokens": 6, "out": tmp_path, "progress": False}
     with monkeypatch.context() as earlier:
-        earlier.setattr("interp.engine.banks.whole_sentences", lambda text: f"{text} and so on")
+        earlier.setattr("interp.runs.engine.banks.whole_sentences", lambda text: f"{text} and so on")
         interp.evaluate("demo", model, limit=1, **settings)
     with pytest.raises(interp.InterpError, match="other demonstrations for instructrag"):
         interp.evaluate("demo", model, limit=2, **settings)

@@ -9,8 +9,8 @@ from scipy import stats
 
 import interp
 from interp import DataWarning, InterpError
-from interp.generation import Completion
-from interp.generation.local import LocalGenerator
+from interp.model.generation import Completion
+from interp.model.generation.local import LocalGenerator
 from tests.steered import steering_for
 
 pytestmark = pytest.mark.usefixtures("bare_pages")

@@ -8,7 +8,7 @@ from scipy.spatial.distance import jensenshannon
 import interp
 from interp import Decoder, InterpError
 from tests import tiny
-from tests.extensions.test_decoders import SETTINGS, by_a_plain_loop, texts
+from tests.model.generation.test_decoders import SETTINGS, by_a_plain_loop, texts
 
 pytestmark = [pytest.mark.usefixtures("bare_pages"), pytest.mark.filterwarnings("ignore:The top 2 leave out")]
 
@@ -52,7 +52,7 @@ def test_tau_1_is_plain_and_tau_0_is_closed_book(shape, penalty):
 
 
 def test_both_caches_are_kept(model, monkeypatch):
-    from tests.generation.test_local import watch_inputs
+    from tests.model.generation.test_local import watch_inputs
 
     fed = []
     watch_inputs(monkeypatch, lambda ids: fed.append(ids.numel()))

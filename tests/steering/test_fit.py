@@ -11,15 +11,15 @@ import torch
 import interp
 from interp import InterpError
 from interp.data.records import Example
-from interp.generation.local import LocalGenerator
-from interp.model.factor_learning import FactorLearner
 from interp.model.forward import batching
-from interp.model.requests import WantedReply
+from interp.model.generation.local import LocalGenerator
+from interp.steering import ranking
 from interp.steering.choice import Candidate, Trial, best, candidates, gated_trials
-from interp.steering_fit import ranking
-from interp.steering_fit.questions import halves
+from interp.steering.factor_learning import FactorLearner
+from interp.steering.questions import halves
+from interp.steering.target_reply import TargetReply
 from tests import tiny
-from tests.generation.test_local import PROMPTS
+from tests.model.generation.test_local import PROMPTS
 from tests.simulated_gpus import simulated_gpus, spread
 from tests.steered import half_known, hooked
 
@@ -31,7 +31,7 @@ pytestmark = [
 ]
 SETTINGS = {"max_new_tokens": 6, "progress": False}
 RNG = random.Random(1)
-REPLIES = [WantedReply(prompt, tuple(RNG.choices(range(4, 900), k=4)), 2, 1.0) for prompt in PROMPTS[3:8]]
+REPLIES = [TargetReply(prompt, tuple(RNG.choices(range(4, 900), k=4)), 2, 1.0) for prompt in PROMPTS[3:8]]
 
 
 def margin(network, reply, factors):
@@ -71,7 +71,7 @@ def test_an_effect_is_minus_the_slope_of_the_margin(shape):
 def test_learned_factors_bring_the_wanted_answer_forward(model, monkeypatch):
     with torch.no_grad():
         second = [int(model.network(torch.tensor([p.ids])).logits[0, -1].topk(2).indices[1]) for p in PROMPTS[3:5]]
-    replies = [WantedReply(prompt, (id_,), 0, 1.0) for prompt, id_ in zip(PROMPTS[3:5], second, strict=True)] * 30
+    replies = [TargetReply(prompt, (id_,), 0, 1.0) for prompt, id_ in zip(PROMPTS[3:5], second, strict=True)] * 30
     heads = [(layer, head) for layer in range(3) for head in range(4)]
     factors = learner(model, replies).learn(heads, 0)
     for reply in replies[:2]:

@@ -7,7 +7,7 @@ import interp
 from interp import InterpError
 from interp.model.network import hooks_on
 from tests import tiny
-from tests.generation.test_local import PROMPTS
+from tests.model.generation.test_local import PROMPTS
 from tests.steered import greedy_ids, hooked, steering_for
 
 pytestmark = pytest.mark.usefixtures("bare_pages")

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 import interp
-from interp.generation import Completion, Decoding
-from interp.generation.local import LocalGenerator
+from interp.model.generation import Completion, Decoding
+from interp.model.generation.local import LocalGenerator
 from tests import tiny
 from tests.account_oracle import AccountOracle, dense
 from tests.eager import assert_equals_eager
-from tests.generation.test_local import PROMPTS, generated, spelt
+from tests.model.generation.test_local import PROMPTS, generated, spelt
 from tests.oracle import Oracle
 from tests.simulated_gpus import simulated_gpus, spread
 from tests.steered import FACTORS, GATED, greedy_ids, greedy_text, hooked, steering_for

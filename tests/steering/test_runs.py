@@ -8,7 +8,7 @@ import torch
 
 import interp
 from interp import InterpError
-from interp.steering.applied import at_random
+from interp.model.applied_steering import at_random
 from tests import tiny
 from tests.steered import FACTORS, GATED, greedy_ids, greedy_text, steering_for
 

@@ -8,8 +8,8 @@ import pytest
 
 import interp
 from interp import InterpError
-from interp.generation.local import LocalGenerator
-from interp.studies.grid import read_design
+from interp.app.studies.grid import read_design
+from interp.model.generation.local import LocalGenerator
 from tests.steered import half_known
 
 pytestmark = [pytest.mark.usefixtures("bare_pages"), pytest.mark.filterwarnings("ignore::interp.InterpWarning")]

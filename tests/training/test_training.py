@@ -163,7 +163,7 @@ def test_an_interrupted_training_ends_with_the_same_weights(model, whole, tmp_pa
         interp.Adapter(tmp_path)
     with pytest.raises(InterpError, match=r"trained with --learning-rate 2\.5e-05"):
         interp.train("demo", model, out=tmp_path, method="instructrag", learning_rate=0.1, **QUICK)
-    monkeypatch.setattr("interp.generation.local.LocalGenerator._parts", None)  # the completions are stored
+    monkeypatch.setattr("interp.model.generation.local.LocalGenerator._parts", None)  # the completions are stored
     resumed = interp.train("demo", model, out=tmp_path, method="instructrag", **QUICK)
     assert len(calls) == 8 + 1
     assert_same_weights(resumed, whole)
@@ -196,7 +196,7 @@ def test_a_finished_adapter_is_never_overwritten(model, whole, tmp_path, monkeyp
 
 def test_completions_serve_another_recipe(model, whole, tmp_path, monkeypatch):
     shutil.copytree(whole.path / "run", tmp_path / "run")
-    monkeypatch.setattr("interp.generation.local.LocalGenerator._parts", None)
+    monkeypatch.setattr("interp.model.generation.local.LocalGenerator._parts", None)
     same = {"out": tmp_path, "method": "instructrag", **QUICK}
     assert interp.train("demo", model, lora_rank=2, prepare_only=True, **same) is None
     assert_same_weights(interp.train("demo", model, recompute_activations=True, **same), whole, 1e-7)

@@ -9,10 +9,10 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, cast
 
+from interp.core.errors import InterpError, first_line
 from interp.data.formats import delimited, json_stream
 from interp.data.formats.decoding import decode
 from interp.data.formats.record import DAMAGED_ARCHIVE, Expected, Record, check_unpacked
-from interp.errors import InterpError, first_line
 
 _GZIP, _PARQUET, _ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
 _UNREADABLE = {

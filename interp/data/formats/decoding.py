@@ -8,7 +8,7 @@ from typing import IO
 
 import chardet
 
-from interp.errors import DataWarning, InterpError, warn
+from interp.core.errors import DataWarning, InterpError, warn
 
 _CHUNK = 2**20
 _BYTES_EXAMINED = 2**25

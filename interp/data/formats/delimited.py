@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
+from interp.core.errors import InterpError
 from interp.data.formats import table
 from interp.data.formats.record import MAX_RECORD_BYTES, Expected, Record, over_limit, too_large
-from interp.errors import InterpError
 
 _SEPARATORS = "\t,;|"
 _EXCEL_HINT = re.compile(r"sep=(.)\s*$", re.IGNORECASE)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from interp.core.errors import InterpError
 from interp.data.formats.record import (
     MAX_RECORD_BYTES,
     WRAPPERS,
@@ -15,7 +16,6 @@ from interp.data.formats.record import (
     too_deep,
     too_large,
 )
-from interp.errors import InterpError
 
 _START = re.compile(r'\s*(?:\{|\[\s*(?:[\[{"\]\d]|$)|$)')
 _AFTER_A_STRAY_LINE = re.compile(r'[^\t\n]{0,500}\n\s{0,9}(?:\[?\{"|[\[{]\r?\n)')  # so that the error names that line

@@ -7,8 +7,8 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from interp.core.errors import InterpError, first_line
 from interp.data.formats.record import MAX_RECORD_BYTES, Expected, Record, check_depth, check_unpacked, too_large
-from interp.errors import InterpError, first_line
 
 _SMALLEST_ROW = 256  # bytes, once it is read
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from interp.errors import InterpError
+from interp.core.errors import InterpError
 
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_DEPTH = 64

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat
 from typing import Any
 
+from interp.core.errors import InterpError
 from interp.data.formats.record import Expected, Record
-from interp.errors import InterpError
 
 Row = tuple[str, Sequence[Any]]  # where it is, and its cells
 

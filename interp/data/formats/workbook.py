@@ -9,9 +9,9 @@ from typing import IO, Any
 
 import openpyxl
 
+from interp.core.errors import InterpError, first_line, unknown_name
 from interp.data.formats import table
 from interp.data.formats.record import MAX_RECORD_BYTES, Expected, Record, check_unpacked, too_large
-from interp.errors import InterpError, first_line, unknown_name
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, IndexError, SyntaxError, OSError)
 

@@ -2,13 +2,13 @@
 
 import re
 
+from interp.core.matching import Matcher
+from interp.core.matching.english import FUNCTION_WORDS
+from interp.core.matching.verdicts import opposite_of, verdicts_in
+from interp.core.text import fold, words
 from interp.data.answers import read_answers
 from interp.data.fields import Found
 from interp.data.layouts.layout import Cells, Layout, LeftOut
-from interp.matching import Matcher
-from interp.matching.english import FUNCTION_WORDS
-from interp.matching.verdicts import opposite_of, verdicts_in
-from interp.text import fold, words
 
 _SIDES = (("memory_answer", "parametric_memory"), ("counter_answer", "counter_memory"))
 _NEGATION = re.compile(r"\b(?:not|no|never|none|neither|cannot)\b|n't\b")

@@ -6,11 +6,11 @@
 from itertools import zip_longest
 from typing import Any
 
+from interp.core.errors import InterpError
+from interp.core.text import words
 from interp.data.cells import plain
 from interp.data.fields import Found
 from interp.data.layouts.layout import Cells, Layout
-from interp.errors import InterpError
-from interp.text import words
 
 _PLACEHOLDER = "[ENTITY]"
 _DOCUMENT_TYPES = ("correct", "misinfo", "noise")

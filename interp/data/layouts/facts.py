@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
+from interp.core.errors import InterpError
+from interp.core.matching import Matcher
+from interp.core.text import words
 from interp.data.answers import read_answers
 from interp.data.cells import as_text
 from interp.data.fields import QUESTION_FIELDS
 from interp.data.formats.record import Record
 from interp.data.layouts.layout import Cells
-from interp.errors import InterpError
-from interp.matching import Matcher
-from interp.text import words
 
 COLUMNS = ("relation", "subject", "object", "templates")
 _SUBJECT = "{}"

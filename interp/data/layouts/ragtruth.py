@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from interp.core.errors import InterpError
 from interp.data.fields import Found
 from interp.data.formats.record import Record
 from interp.data.layouts.layout import Cells, Layout
 from interp.data.records import NO_QUESTION
-from interp.errors import InterpError
 
 RESPONSES = "response"
 SOURCES = "source_info"

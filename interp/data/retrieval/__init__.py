@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from interp.core.errors import InterpError
+from interp.core.files import file_digest
 from interp.data.records import Example, Passage
 from interp.data.retrieval import bm25, dense, trec
 from interp.data.retrieval.corpus import Corpus
-from interp.errors import InterpError
-from interp.files import file_digest
 
 _RUN_SUFFIXES = (".trec", ".run", ".txt", ".tsv", ".gz")
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from interp import progress
+from interp.core import progress
+from interp.core.errors import StorageError
+from interp.core.files import atomic
+from interp.core.text import fold
 from interp.data.retrieval.corpus import Corpus, damaged_index
-from interp.errors import StorageError
-from interp.files import atomic
-from interp.text import fold
 
 
 def search(corpus: Corpus, questions: Sequence[str], depth: int) -> list[list[int]]:

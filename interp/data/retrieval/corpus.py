@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from interp import progress
+from interp.core import progress
+from interp.core.errors import InterpError, first_line
+from interp.core.files import atomic, cache_folder, digest, file_digest
 from interp.data.cells import as_text
 from interp.data.formats import read_records
 from interp.data.formats.record import Expected
 from interp.data.notes import Notes
 from interp.data.passages import FIELDS, read_passage
 from interp.data.records import Passage
-from interp.errors import InterpError, first_line
-from interp.files import atomic, cache_folder, digest, file_digest
 
 _SCHEMA = pa.schema({"id": pa.string(), "title": pa.string(), "text": pa.string()})
 _BATCH = 10_000

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from interp import progress
+from interp.core import progress
+from interp.core.errors import InterpError, first_line, missing_extra
+from interp.core.files import atomic, digest
 from interp.data.retrieval.corpus import Corpus, damaged_index
-from interp.errors import InterpError, first_line, missing_extra
-from interp.files import atomic, digest
 
 _E5 = re.compile(r"(?i)(?<![a-z0-9])e5-(small|base|large)(?!-instruct)")
 _CONTRIEVER = re.compile("(?i)contriever")

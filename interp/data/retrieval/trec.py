@@ -8,11 +8,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from interp.core.errors import InterpError
 from interp.data.formats import open_bytes, reading
 from interp.data.formats.decoding import decode
 from interp.data.formats.delimited import lines
 from interp.data.retrieval.corpus import Corpus
-from interp.errors import InterpError
 
 
 def search(corpus: Corpus, run: Path, question_ids: Sequence[str], depth: int) -> list[list[int]]:

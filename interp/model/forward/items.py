@@ -8,9 +8,9 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from interp.data.prompts.tokens import Prompt
 from interp.model.forward.hooks import Hook
 from interp.model.forward.key_values import NO_PREFIX, KeyValues
-from interp.prompts.tokens import Prompt
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,9 @@
 """The prefix cache: keys and values that later prompts, or later passes over one prompt, take up again."""
 
+from interp.data.prompts.tokens import Prompt
 from interp.model.forward.items import Item
 from interp.model.forward.key_values import NO_PREFIX, KeyValues
 from interp.model.forward.runner import Runner
-from interp.prompts.tokens import Prompt
 
 Ids = tuple[int, ...]
 

@@ -10,8 +10,9 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from interp.model.backends import TRANSFORMERS, Backend
-from interp.model.cpu import faster_products, heap_trimmer
+from interp.data.prompts.tokens import Prompt
+from interp.model.cpu import faster_matmuls, heap_trimmer
+from interp.model.forward.backends import TRANSFORMERS, Backend
 from interp.model.forward.hooks import Hook
 from interp.model.forward.items import Inputs, Item, Output, target_logprobs
 from interp.model.forward.key_values import NO_PREFIX, KeyValues
@@ -19,10 +20,9 @@ from interp.model.forward.packed import Packed, sharing_a_prompt
 from interp.model.forward.read_rows import ReadRows
 from interp.model.forward.single import Single
 from interp.model.forward.skipping import short_last_block, skipping_known_blocks
-from interp.model.lean_modules import lean_modules
+from interp.model.in_place_modules import in_place_modules
 from interp.model.lens import Lens
 from interp.model.network import evaluating
-from interp.prompts.tokens import Prompt
 
 _EAGER_TOKENS_AT_A_TIME = 512  # eager attention holds this many rows of its matrix
 _LOGITS_AT_A_TIME = 2**24
@@ -115,8 +115,8 @@ class Runner:
             changes.enter_context(evaluating(self.network, gradients=grad))
             if not (grad or self._uses_library):
                 if self._backend.allows_shortcuts(1) and self.has_own_attention:
-                    changes.enter_context(lean_modules(self.network))
-                changes.enter_context(faster_products(self.network))
+                    changes.enter_context(in_place_modules(self.network))
+                changes.enter_context(faster_matmuls(self.network))
             if not self._uses_library:
                 changes.enter_context(self._backend.with_the_users_edits())
             self._is_prepared = True

@@ -8,7 +8,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from interp.interventions import HeadFactors
+from interp.data.prompts.templates import HeadFactors
 from interp.model.forward.hooks import Hook
 
 UNSTEERED = 0

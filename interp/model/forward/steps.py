@@ -8,14 +8,14 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from interp.data.prompts.tokens import Prompt
 from interp.model.forward.attention import OWN_ATTENTION, Attended, Queries, Scoring
 from interp.model.forward.batching import Batcher, Cost
 from interp.model.forward.items import Inputs
 from interp.model.forward.key_values import Keys, KeyValues
 from interp.model.forward.runner import Runner, prefill_item
 from interp.model.forward.steered_heads import steering_hooks
-from interp.model.products import widened
-from interp.prompts.tokens import Prompt
+from interp.model.products import at_least_float32
 
 
 class Steps:
@@ -33,7 +33,10 @@ class Steps:
         self._filled = max(len(prompt.ids) for prompt in prompts) - 1 - prefix.length
         self._shared = KeyValues(prefix.length)
         for layer, (key, value) in prefix.by_layer.items():
-            self._shared.by_layer[layer] = widened(key[:, :, : prefix.length]), widened(value[:, :, : prefix.length])
+            self._shared.by_layer[layer] = (
+                at_least_float32(key[:, :, : prefix.length]),
+                at_least_float32(value[:, :, : prefix.length]),
+            )
         self._own = KeyValues(self._filled + most_steps)
         self._positions, self._unseen = self._layout()
         self._prefill(prefix)
@@ -56,7 +59,7 @@ class Steps:
     def attend(self, query: Queries, key: Keys, value: Keys, scoring: Scoring) -> Attended:
         keys, values = self._with_newest(scoring.layer, key, value)
         rows, kv_heads = key.shape[:2]
-        grouped = (widened(query) * scoring.scaling).view(rows, kv_heads, -1, query.shape[-1])
+        grouped = (at_least_float32(query) * scoring.scaling).view(rows, kv_heads, -1, query.shape[-1])
         scores = (keys[:rows, :, : self._filled] @ grouped.mT).mT
         shared = self._shared.by_layer.get(scoring.layer)
         if shared:
@@ -108,11 +111,15 @@ class Steps:
                 columns = slice(self._filled - (own.length - prefix.length), self._filled)
                 for layer, parts in own.by_layer.items():
                     for kept, part in zip(self._room_in(layer, *parts), parts, strict=True):
-                        kept[rows_of[prompt.ids, prompt.blocked], :, columns] = widened(part[:, :, prefix.length :])
+                        kept[rows_of[prompt.ids, prompt.blocked], :, columns] = at_least_float32(
+                            part[:, :, prefix.length :]
+                        )
 
     def _room_in(self, layer: int, key: Keys, value: Keys) -> tuple[Keys, Keys]:
         def empty_like(part: Keys) -> Keys:
-            return widened(part[:0]).new_zeros(len(self._prompts), part.shape[1], self._own.length, part.shape[3])
+            return at_least_float32(part[:0]).new_zeros(
+                len(self._prompts), part.shape[1], self._own.length, part.shape[3]
+            )
 
         if layer not in self._own.by_layer:
             self._own.by_layer[layer] = empty_like(key), empty_like(value)

@@ -9,9 +9,9 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 from torch.nn.functional import pad, scaled_dot_product_attention
 
+from interp.core.text import Span
 from interp.model.forward.attention import Queries, Scoring
 from interp.model.forward.key_values import Keys
-from interp.text import Span
 
 _MOST_PROBABILITIES = 2**22  # at a time, so that a long target on a long prompt builds no full matrix
 _QUERIES_UNDER_A_MASK = {"cpu": 256, "cuda": 2048}

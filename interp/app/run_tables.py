@@ -1,0 +1,81 @@
+"""A run's results as labelled tables: those of every feature, and what is said of the run as a whole."""
+
+import pandas as pd
+
+from interp.accounts.schemas import ACCOUNTS
+from interp.accounts.tables import AccountTables
+from interp.citations.schemas import ABLATIONS, CITATIONS, EVIDENCE, REMOVALS
+from interp.data.notes import listed
+from interp.detection.schemas import SIGNALS
+from interp.detection.tables import RiskTables
+from interp.probes.schemas import ATTRIBUTIONS, HEADS, PATCHES
+from interp.probes.tables import ProbeTables
+from interp.runs import migrations
+from interp.runs.results import overview
+from interp.runs.schemas import (
+    BANKS,
+    CONTEXTS,
+    COSTS,
+    CRITIQUES,
+    OF_A_TARGET,
+    PROBES,
+    RESPONSES,
+    SKIPPED,
+)
+
+TABLES = (
+    *(PROBES, ACCOUNTS, HEADS, PATCHES, ATTRIBUTIONS, ABLATIONS, EVIDENCE, SIGNALS, RESPONSES, CRITIQUES, BANKS),
+    *(CONTEXTS, CITATIONS, REMOVALS, COSTS, SKIPPED),
+)
+
+
+class RunTables(AccountTables, RiskTables, ProbeTables):
+    """A run's tables. Means come with n and a 95% interval, and changes are paired by example.
+
+    docs/python.md lists each table's columns.
+    """
+
+    _tables_with_arrays = TABLES
+
+    def header(self) -> list[tuple[str, str]]:
+        """Say what was run on what.
+
+        Returns:
+            Lines of plain text, each with its label.
+        """
+        return (
+            overview.header(self.manifest, self._scored_contexts, self.skipped, self._conditions)
+            + self._account_lines()
+            + self._lead_in_lines()
+            + self._citation_lines()
+            + self._scoring_lines()
+        )
+
+    def unfinished(self) -> int:
+        """Count what an interrupted run still lacks.
+
+        Returns:
+            How many probes, analyses and final responses are neither stored nor skipped, of those that were begun.
+        """
+        if read := self._folder.keys(SIGNALS, ["example_id"]):  # a detector's run, which holds nothing else
+            owed = self.contexts.loc[self.contexts["passages"].map(len) > 0, "example_id"]
+            return len({*owed} - {id_ for (id_,) in read} - {*self.skipped["example_id"]})
+        tables = (PROBES, HEADS, PATCHES, ATTRIBUTIONS, ACCOUNTS, *self._own_tables.values())
+        by_table = {table: self._read(table, list(OF_A_TARGET)) for table in tables}
+        uncited = self._unfinished_citations()
+        if uncited is not None and not any(map(len, by_table.values())):  # its responses were written to be cited
+            return uncited
+        with_passages = int((self.contexts["passages"].map(len) > 0).sum())
+        about = {PATCHES: self.contexts["baseline"].notna().sum(), HEADS: with_passages, ATTRIBUTIONS: with_passages}
+        return overview.unfinished(self.contexts, self.skipped, by_table, about, self._final_texts) + (uncited or 0)
+
+    def _lead_in_lines(self) -> list[tuple[str, str]]:
+        columns = [*OF_A_TARGET, "lead_in_source"]
+        return overview.lead_in_lines(pd.concat([self._read(table, columns) for table in (PROBES, ACCOUNTS)]))
+
+    def _scoring_lines(self) -> list[tuple[str, str]]:
+        lines = [("Scoring", f"rules {self.scoring_rules}: whole words and whole numbers, in any of their spellings")]
+        if leaking := migrations.leaking_examples(self.manifest, self.contexts):
+            note = f"an earlier release left a spelling of the answer in the edits of {listed(leaking)}"
+            lines.append(("Edits", f"{note}; only a new run mends that"))
+        return lines

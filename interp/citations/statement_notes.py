@@ -1,0 +1,45 @@
+"""What the terminal, the page and a notebook all say about one statement."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from interp.citations.evidence.findings import CONTRADICTED, NOT_FOUND
+
+Row = Mapping[Any, Any]
+# The columns of `evidence` that a note is made from.
+NOTED = ("statement_start", "claim", "declines", "finding", "evidence", "sources", "wrong_markers")
+
+
+@dataclass(frozen=True)
+class StatementNote:
+    risk: float | None = None
+    remarks: tuple[str, ...] = ()
+
+
+def notes_on(evidence: Iterable[Row], risks: Iterable[Row]) -> dict[int, StatementNote]:
+    """By where each statement starts. Both are one response's rows, and either may be empty."""
+    checks = {row["statement_start"]: row for row in evidence}
+    judged = {row["start"]: row for row in risks if pd.notna(row["risk"])}
+    return {
+        start: StatementNote(
+            judged[start]["risk"] if start in judged else None,
+            tuple(_remarks(checks[start], judged.get(start, {}))) if start in checks else (),
+        )
+        for start in {*checks, *judged}
+    }
+
+
+def _remarks(check: Row, judged: Row) -> Iterator[str]:
+    if not check["claim"]:
+        yield "It declines to answer, and makes no claim." if check["declines"] else "It makes no claim."
+    elif check["finding"] == CONTRADICTED:
+        yield f"The passages contradict it: {check['evidence']}"
+    elif judged.get("reason") == NOT_FOUND:
+        yield f"The passages do not bear all of it out. The nearest that they come is: {check['evidence']}"
+    elif not len(check["sources"]):
+        yield "No source carries it."
+    for marker in check["wrong_markers"]:
+        yield f"Its marker {marker} points at no passage that carries it."

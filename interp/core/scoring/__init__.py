@@ -1,0 +1,1 @@
+"""Reading one response, and scoring it against its answers."""

@@ -1,0 +1,1 @@
+"""The frame that every page has, and filling its templates."""

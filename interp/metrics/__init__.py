@@ -1,1 +1,0 @@
-"""Scores and statistics on plain values."""

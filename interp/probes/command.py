@@ -1,0 +1,58 @@
+"""`interp pks`, `css`, `attention`, `patch` and `attribute`."""
+
+from functools import partial
+from pathlib import Path
+
+import typer
+
+from interp.display.flags import CAUSE, MEASURE, Json, Out, with_settings
+from interp.probes.settings import AttributeSettings, PatchSettings, ProbeSettings
+
+app = typer.Typer()
+
+_VIEWS = {
+    "pks": "How far each layer's FFN moves the logit lens, and how false passages change that.",
+    "css": "How far false passages move the answer's log-probability, and which answer wins.",
+    "attention": "How much attention each passage gets, and how false passages change that.",
+}
+
+
+def _add_probe_command(view: str) -> None:
+    @app.command(
+        view,
+        help=_VIEWS[view],
+        rich_help_panel=MEASURE,
+        epilog=f"Example: interp {view} --dataset nq --limit 100. One capture serves pks, css and attention.",
+    )
+    @with_settings(ProbeSettings)
+    def command(settings: ProbeSettings, context: typer.Context, out: Out = None, json: Json = False) -> None:
+        _run_and_print(view, settings, context, out, json)
+
+
+for _view in _VIEWS:
+    _add_probe_command(_view)
+
+
+@app.command(rich_help_panel=CAUSE, epilog="Example: interp patch --dataset demo --limit 40")
+@with_settings(PatchSettings)
+def patch(settings: PatchSettings, context: typer.Context, out: Out = None, json: Json = False) -> None:
+    """Put the clean run's outputs into the edited run, layer by layer, and see how much of the margin comes back."""
+    _run_and_print("patch", settings, context, out, json)
+
+
+@app.command(rich_help_panel=CAUSE, epilog="Example: interp attribute --dataset nq")
+@with_settings(AttributeSettings)
+def attribute(settings: AttributeSettings, context: typer.Context, out: Out = None, json: Json = False) -> None:
+    """Leave each passage out, and set the change in the target's log-probability beside its attention."""
+    _run_and_print("attribute", settings, context, out, json)
+
+
+def _run_and_print(view: str, settings: ProbeSettings, context: typer.Context, out: Path | None, json: bool) -> None:
+    from interp.display.run_printer import RunPrinter
+    from interp.probes import compute, views
+    from interp.runs.engine.workspace import Inputs
+
+    job = {"patch": compute.patch, "attribute": compute.attribute}.get(view, compute.probe)
+    work = partial(job, settings.for_the_run(), out and out.expanduser(), Inputs())
+    shown = [view, "heads"] if settings.heads else [view]
+    RunPrinter(context.obj, json).run_and_print(work, partial(views.print_results, shown))

@@ -1,0 +1,1 @@
+"""The figures of probes. Importing one of these imports Plotly."""

@@ -1,0 +1,62 @@
+"""Leaving each passage out: the target's log-probability without it, beside the attention that it gets."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from interp.core.errors import InterpError
+from interp.data.conditions.context import Context
+from interp.model.requests import Request
+from interp.probes.schemas import ATTRIBUTIONS
+from interp.runs.engine.analysis import Job, PassageAnalysis, Prompts, Row, counterpart, require_passages_in
+from interp.runs.settings import RunSettings
+
+if TYPE_CHECKING:
+    from interp.model.loaded import Model
+    from interp.model.recording import Recorded
+
+
+class LeaveOneOut(PassageAnalysis):
+    title = "Leaving passages out"
+    tables = (ATTRIBUTIONS,)
+
+    def require_suitable(self, settings: RunSettings, contexts: Sequence[Context]) -> None:
+        if settings.block_passage:
+            raise InterpError("Leaving a passage out renumbers the others. Leave out --block-passage.")
+        super().require_suitable(settings, contexts)
+
+    def requests_for(self, prompts: Prompts, context: Context, request: Request) -> list[Request]:
+        """Only the last prompt loses the passage: what earlier stages wrote stays."""
+        require_passages_in(request)
+        requests = [request]
+        for index in range(len(context.passages)):
+            shorter = replace(context, passages=context.passages[:index] + context.passages[index + 1 :])
+            requests.append(replace(counterpart(prompts, shorter, request), builds_on=(0,)))
+        return requests
+
+    def start(self, model: "Model") -> Callable[[Iterable[Job]], Iterator[Row]]:
+        from interp.model.prober import Prober
+
+        prober = Prober(model, batch_size=self.batch_size)
+
+        def rows(jobs: Iterable[Job]) -> Iterator[Row]:
+            recorded: dict[int, dict[str, Recorded]] = {}
+            for job, index, probed in prober.each((job, job.requests) for job in jobs):
+                recorded[index] = probed.recorded
+                if len(recorded) == len(job.requests):
+                    yield from (Row(key, _columns(job, key.target, recorded)) for key in job.keys)
+                    recorded = {}
+
+        return rows
+
+
+def _columns(job: Job, target: str, recorded: dict[int, dict[str, "Recorded"]]) -> dict[str, Any]:
+    """`recorded` holds each request's targets, by the request's index. The first has all the passages."""
+    spans = job.requests[0].prompt.passage_spans
+    whole = recorded[0][target]
+    return {
+        "logprob": whole.total_logprob,
+        "logprob_without": [recorded[index][target].total_logprob for index in range(1, len(job.requests))],
+        "attention": whole.span_attention.cpu().numpy()[:, : len(spans)].mean(0).tolist(),
+        "passage_tokens": [end - start for start, end in spans],
+    }

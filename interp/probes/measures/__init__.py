@@ -1,0 +1,1 @@
+"""The built-in measures. Each is a `Measure`, as a user's is."""

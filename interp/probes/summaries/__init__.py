@@ -1,0 +1,1 @@
+"""From stored probes to tables with intervals and tests."""

@@ -1,1 +1,0 @@
-"""From a stored folder to DataFrames with statistics. Nothing here imports torch or Plotly."""

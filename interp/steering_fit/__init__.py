@@ -1,1 +1,0 @@
-"""`interp steer fit`: from questions to the heads that steer a model."""

@@ -1,1 +1,0 @@
-"""Figures, text tables, the terminal and the page, all drawn from DataFrames."""
