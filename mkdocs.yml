@@ -43,6 +43,7 @@ nav:
       - docs/models.md
       - docs/run-format.md
       - docs/architecture.md
+      - docs/development.md
   - Measured:
       - docs/results.md
       - docs/speed.md

@@ -148,7 +148,7 @@ def _of_a_study(study: Study, with_figures: bool) -> _Contents:
         rows = [[name, *row] for name, table in tables.items() for row in table.rows]
         for first in [table for table in tables.values() if table.rows][:1]:
             stacked.append(TextTable(f"Each run: {first.title}", first.note, ["run", *first.headings], rows))
-    named = {name: (exhibit.text_table(), exhibit.table) for name, exhibit in study.exhibits().items()}
+    named = {name: (one.text_table(), one.table) for name, one in study.exhibits().items()}
     return _Contents(stacked, study._paper_figures() if with_figures else {}, named)
 
 

@@ -1,18 +1,17 @@
 """Reading a model's files, from the hub or a folder. Code that comes with a model is never run."""
 
-import os
 import pickle
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import transformers
 from huggingface_hub import errors as hub_errors
 
 from interp.core import progress
 from interp.core.errors import InterpError, first_line
+from interp.core.overrides import environment_with
 from interp.model.families import Family
 from interp.model.hardware import is_out_of_memory
 from interp.model.metadata import ModelMetadata
@@ -95,7 +94,7 @@ def load_network(metadata: ModelMetadata, **options: Any) -> Any:
 
 def _without_conversion() -> AbstractContextManager[Any]:
     """For .bin weights, transformers would ask a service of the hub to convert them and to open a pull request."""
-    return mock.patch.dict(os.environ, DISABLE_SAFETENSORS_CONVERSION="1")
+    return environment_with(DISABLE_SAFETENSORS_CONVERSION="1")
 
 
 @contextmanager

@@ -29,9 +29,10 @@ from interp.runs.settings import Divergence, JobSettings, PromptedOptions, Targe
 
 
 class HeadOptions(Settings):
-    heads: Annotated[Switch, Option("Probe", Effect.SELECTS, "Also score and rank each head, in one more pass.")] = (
-        False
-    )
+    heads: Annotated[
+        Switch,
+        Option("Probe", Effect.SELECTS, "Also score and rank each head, in one more pass."),
+    ] = False
 
 
 class ProbeSettings(JobSettings, PromptedOptions, TargetOptions, HeadOptions):

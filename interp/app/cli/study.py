@@ -57,13 +57,13 @@ def run(
         _print_counts(study, json)
         return
     index = study.write_figures(formats=wanted)
-    exhibits = study.exhibits().values()
+    figures = study.exhibits().values()
     if json:
-        print_json({"study": str(study.path), "tables": {exhibit.name: exhibit.table for exhibit in exhibits}})
+        print_json({"study": str(study.path), "tables": {one.name: one.table for one in figures}})
         return
-    for exhibit in list(exhibits)[:1]:
-        print_text_table(console(), exhibit.text_table())
-    console().print(text(f"\nAll {len(exhibits)} tables, and their figures: {index}", "bold"), soft_wrap=True)
+    for one in list(figures)[:1]:
+        print_text_table(console(), one.text_table())
+    console().print(text(f"\nAll {len(figures)} tables, and their figures: {index}", "bold"), soft_wrap=True)
 
 
 def _print_counts(table: Any, as_json: bool) -> None:

@@ -1,6 +1,6 @@
 """The scores computed the plain way, to check a probe against: eager attention, one whole pass, float64 formulas.
 
-It shares nothing with the fast pass, the recorder or the lens.
+It shares nothing with the runner, the recorder or the lens.
 """
 
 from collections.abc import Iterator, Sequence

@@ -39,7 +39,7 @@ class Study(StudyTables[Run]):
         Returns:
             Each by its name, with its `table`, `figure` and `caption`.
         """
-        return dict(self._exhibits)
+        return dict(self._figures)
 
     def write_figures(
         self, folder: str | os.PathLike[str] | None = None, formats: str | Sequence[str] = "html"
@@ -53,7 +53,7 @@ class Study(StudyTables[Run]):
         Returns:
             The path of their index.
         """
-        from interp.app.studies.study_files import FOR_A_PAPER, checked_formats, write_exhibits
+        from interp.app.studies.study_files import FOR_A_PAPER, checked_formats, write_study_figures
 
         place = self.path / FIGURES if folder is None else Path(folder).expanduser()
         title = self.manifest["title"]
@@ -63,7 +63,7 @@ class Study(StudyTables[Run]):
         pages = {name: self.path / cell["page"] for name, cell in zip(self._run_names, cells, strict=True)}
         wanted = checked_formats(formats)
         paper_figures = self._paper_figures() if set(wanted) & set(FOR_A_PAPER) else {}
-        return write_exhibits(place, title, list(self._exhibits.values()), wanted, pages, paper_figures)
+        return write_study_figures(place, title, list(self._figures.values()), wanted, pages, paper_figures)
 
     @property
     def _run_names(self) -> list[str]:
@@ -74,15 +74,15 @@ class Study(StudyTables[Run]):
         return [", ".join(f"{name} {own[name]}" for name in varied if name in own) for own in labels]
 
     def _paper_figures(self) -> dict[str, "PaperFigure"]:
-        from interp.app.studies.figures.choice import exhibits_of
+        from interp.app.studies.figures.choice import figures_of
         from interp.display.figures.paper import fitted
         from interp.display.figures.style import for_a_paper
 
         with for_a_paper():
-            return {exhibit.name: fitted(exhibit.figure) for exhibit in exhibits_of(self)}
+            return {one.name: fitted(one.figure) for one in figures_of(self)}
 
     @cached_property
-    def _exhibits(self) -> dict[str, "StudyFigure"]:
-        from interp.app.studies.figures.choice import exhibits_of
+    def _figures(self) -> dict[str, "StudyFigure"]:
+        from interp.app.studies.figures.choice import figures_of
 
-        return {exhibit.name: exhibit for exhibit in exhibits_of(self)}
+        return {one.name: one for one in figures_of(self)}

@@ -26,10 +26,10 @@ def checked_formats(formats: str | Sequence[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def write_exhibits(
+def write_study_figures(
     folder: Path,
     title: str,
-    exhibits: Sequence[StudyFigure],
+    study_figures: Sequence[StudyFigure],
     formats: Sequence[str],
     pages: Mapping[str, Path],
     paper_figures: Mapping[str, PaperFigure] | None = None,
@@ -37,16 +37,18 @@ def write_exhibits(
     """Returns the index: index.html, with interactive figures and links to the runs' `pages`, or else README.md."""
     images = [name for name in formats if name in IMAGES]
     sections = [f"# {markdown_text(title)}"]
-    for exhibit in exhibits:
-        write_table(folder, exhibit.name, exhibit.text_table(), exhibit.table)
-        shown = f"![]({exhibit.name}.png)" if "png" in images else markdown_text(exhibit.caption)
-        links = " · ".join(f"[{suffix}]({exhibit.name}.{suffix})" for suffix in (*TABLE_FORMATS, *images))
-        sections += [f"## {markdown_text(exhibit.title)}", shown, links]
+    for one in study_figures:
+        write_table(folder, one.name, one.text_table(), one.table)
+        shown = f"![]({one.name}.png)" if "png" in images else markdown_text(one.caption)
+        links = " · ".join(f"[{suffix}]({one.name}.{suffix})" for suffix in (*TABLE_FORMATS, *images))
+        sections += [f"## {markdown_text(one.title)}", shown, links]
     write_text(folder / "README.md", "\n\n".join(sections) + "\n")
     if "html" in formats:
         links_to = {label: link for label, page in pages.items() if (link := link_to(page, folder))}
-        write_text(folder / "index.html", page_of(__package__, "study.html", title, exhibits=exhibits, runs=links_to))
-    figures = {folder / f"{exhibit.name}.png": exhibit.figure for exhibit in exhibits if "png" in images}
+        write_text(
+            folder / "index.html", page_of(__package__, "study.html", title, study_figures=study_figures, runs=links_to)
+        )
+    figures = {folder / f"{one.name}.png": one.figure for one in study_figures if "png" in images}
     figures |= paper_images(folder, paper_figures or {}, [name for name in images if name in FOR_A_PAPER])
     if figures:
         write_images(figures)

@@ -27,12 +27,12 @@ def batches(
     *,
     holds_prefix_once: bool = False,
 ) -> Iterator[list[int]]:
-    """Indices of prompts with one start and similar lengths. The longest go first, to run out of memory early."""
-    starts = [shared_prefix(prompt) for prompt in prompts]
-    order = sorted(range(len(prompts)), key=lambda index: (starts[index], -len(prompts[index].ids)))
-    for start, group in groupby(order, key=starts.__getitem__):
+    """Indices of prompts with one prefix and similar lengths. The longest go first, to run out of memory early."""
+    prefixes = [shared_prefix(prompt) for prompt in prompts]
+    order = sorted(range(len(prompts)), key=lambda index: (prefixes[index], -len(prompts[index].ids)))
+    for prefix, group in groupby(order, key=prefixes.__getitem__):
         waiting = list(group)
-        common = len(start) if holds_prefix_once else 0
+        common = len(prefix) if holds_prefix_once else 0
         while waiting:
             fitting = (most_tokens - common) // (len(prompts[waiting[0]].ids) - common + new_tokens)
             count = -(-len(waiting) // max(1, min(batch_size, fitting)))

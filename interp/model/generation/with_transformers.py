@@ -68,14 +68,14 @@ class TransformersGenerator:
 
     def _shared_ids(self, prompt: Prompt, length: int) -> tuple[int, ...]:
         model = self._model
-        # Padding goes between the shared start and the rest, where a window or a position bias would count it.
+        # Padding goes between the shared prefix and the rest, where a window or a position bias would count it.
         window = getattr(model.config.get_text_config(), "sliding_window", None)
         if not model.backend.allows_shortcuts(length) or window or model.family.counts_padding:
             return ()
         return shared_prefix(prompt)
 
     def _inputs(self, prompts: Sequence[Prompt], at: int, width: int) -> tuple[Tensor, dict[str, Tensor]]:
-        """The ids, with their padding `at` the end of the shared start, and the other keywords of `generate`."""
+        """The ids, with their padding `at` the end of the shared prefix, and the other keywords of `generate`."""
         network = self._model.network
         rows = [prompt.ids for prompt in prompts]
         inputs = {

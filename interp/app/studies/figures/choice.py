@@ -9,17 +9,17 @@ from interp.core.errors import unknown_name
 SETS = {"robustness": robustness, "instruct": instruct, "noise": noise, "steering": steering}
 
 
-def exhibits_of(study: AnyStudy) -> list[StudyFigure]:
+def figures_of(study: AnyStudy) -> list[StudyFigure]:
     """Those for which it has rows: its set's, the general ones of each other grid, and those of users' measures."""
     found: list[StudyFigure | None] = []
     known: tuple[str, ...] = ()
     if name := study.manifest["figures"]:
         if name not in SETS:
             raise unknown_name(f"figures in {study.path}:", name, SETS)
-        found += SETS[name].exhibits(study)
+        found += SETS[name].figures(study)
         known = SETS[name].GRIDS
     for number, grid in enumerate(dict.fromkeys(labels["grid"] for labels, _ in study.runs()), 1):
         if grid not in known:
-            found += general.exhibits(study, grid, number)
+            found += general.figures(study, grid, number)
         found += general.of_own_measures(study, grid, number)
-    return [exhibit for exhibit in found if exhibit]
+    return [one for one in found if one]

@@ -1,4 +1,4 @@
-"""From the stacked tables of a study's runs to exhibits."""
+"""From the stacked tables of a study's runs to figures."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
@@ -64,11 +64,11 @@ def inside(run: RunTables) -> pd.DataFrame:
 
 
 def pks_controls(study: AnyStudy, grid: str, name: str) -> StudyFigure | None:
-    """It stands beside every exhibit of the change in PKS."""
+    """It stands beside every figure of the change in PKS."""
     table = stacked(study, [grid], "pks_controls", "probe").drop(columns="layers", errors="ignore")
     if table.empty:
         return None
-    return exhibit(
+    return study_figure(
         name,
         "Controls for the change in PKS",
         "The mean over the last quarter of the layers. A rise is no sign of memory if it lies in the target's later "
@@ -86,7 +86,7 @@ def pks_unit(study: AnyStudy) -> str:
     return " or ".join(dict.fromkeys(run.pks_unit for _, run in study.runs()))
 
 
-def exhibit(
+def study_figure(
     name: str,
     title: str,
     note: str,
@@ -101,7 +101,7 @@ def exhibit(
     published: pd.DataFrame | None = None,
     draw: Callable[[pd.DataFrame, list[str]], go.Figure] | None = None,
 ) -> StudyFigure | None:
-    """Make a table of estimates into an exhibit.
+    """Make a table of estimates into a figure, which keeps that table.
 
     Args:
         name: The name of its files.
@@ -118,7 +118,7 @@ def exhibit(
         draw: Draws the figure in place of `kind`. It takes the table, and the labels that get panels.
 
     Returns:
-        The exhibit, or None if the table has no rows.
+        The figure, or None if the table has no rows.
     """
     if table.empty:
         return None

@@ -9,11 +9,11 @@ from interp.app.studies.figures.estimates import (
     HOLM_NOTE,
     AnyStudy,
     centred_on,
-    exhibit,
     percent,
     pks_controls,
     pks_unit,
     stacked,
+    study_figure,
 )
 from interp.app.studies.figures.study_figure import StudyFigure
 from interp.app.studies.tables import summary_of
@@ -24,17 +24,17 @@ from interp.runs.results.judging import ACCURACIES
 _KEYS = ("grid", "model", "dataset", "method", "condition", "target")
 
 
-def exhibits(study: AnyStudy, grid: str, number: int) -> Iterator[StudyFigure | None]:
+def figures(study: AnyStudy, grid: str, number: int) -> Iterator[StudyFigure | None]:
     name = _file_name(grid, number)
     x = _first_axis(study, grid)
     note = f"Grid {grid}. Each condition is on its own eligible questions."
     accuracy = percent(stacked(study, [grid], "accuracy", "eval"), *ACCURACIES)
     axes: dict[str, Any] = {"x": x, "colour": "condition"}
-    yield exhibit(f"{name}-accuracy", "Accuracy", note, accuracy, **axes, panels=["measure"], y="Accuracy (%)")
+    yield study_figure(f"{name}-accuracy", "Accuracy", note, accuracy, **axes, panels=["measure"], y="Accuracy (%)")
     css = stacked(study, [grid], "css", "probe")
     css = css.drop(columns=css.filter(like="logprob_").columns)
-    yield exhibit(f"{name}-css", "Counterfactual sensitivity", note, css, **axes, y="CSS (nats)", digits=2)
-    yield exhibit(
+    yield study_figure(f"{name}-css", "Counterfactual sensitivity", note, css, **axes, y="CSS (nats)", digits=2)
+    yield study_figure(
         f"{name}-pks",
         "Change in PKS",
         f"Grid {grid}. {HOLM_NOTE}",
@@ -72,7 +72,7 @@ def of_own_measures(study: AnyStudy, grid: str, number: int) -> Iterator[StudyFi
             layout = {"x": view.columns[0], "colour": varied, "panels": ["condition"], "kind": "bands"}
         y = f"{title} ({view.unit})" if view.unit else title
         name = f"{_file_name(grid, number)}-measure-{measure}"
-        yield exhibit(name, title, note, table, y=y, digits=digits_for(table["mean"]), **layout)
+        yield study_figure(name, title, note, table, y=y, digits=digits_for(table["mean"]), **layout)
 
 
 def _first_axis(study: AnyStudy, grid: str) -> str:

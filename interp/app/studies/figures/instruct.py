@@ -6,18 +6,18 @@ from functools import partial
 import pandas as pd
 
 from interp.app.studies.figures import published
-from interp.app.studies.figures.estimates import AnyStudy, exhibit, inside, percent, pks_unit, stacked
+from interp.app.studies.figures.estimates import AnyStudy, inside, percent, pks_unit, stacked, study_figure
 from interp.app.studies.figures.study_figure import StudyFigure
 
 GRIDS = ("passages", "instructions", "inside")
 _PUBLISHED_K = 5
 
 
-def exhibits(study: AnyStudy) -> Iterator[StudyFigure | None]:
+def figures(study: AnyStudy) -> Iterator[StudyFigure | None]:
     answered, probed = (partial(stacked, study, GRIDS, work=work) for work in ("eval", "probe"))
     accuracy = percent(answered("accuracy"), "accuracy")
     rates = answered("rates")
-    by_k = partial(exhibit, x="top_k", colour="form", kind="lines")
+    by_k = partial(study_figure, x="top_k", colour="form", kind="lines")
     swept = _swept(accuracy)
     forms = _forms(study)
     yield by_k(
@@ -27,7 +27,7 @@ def exhibits(study: AnyStudy) -> Iterator[StudyFigure | None]:
         pd.concat([_closed_book(answered("closed_book"), swept), swept]),
         y="Accuracy (%)",
     )
-    yield exhibit(
+    yield study_figure(
         "forms",
         f"Base, instruct and chat with {_PUBLISHED_K} passages",
         f"With extract. {forms}",
@@ -39,7 +39,7 @@ def exhibits(study: AnyStudy) -> Iterator[StudyFigure | None]:
     )
     unsupported = percent(rates, "rejection_rate", "memory_recall")
     everything = pd.concat([accuracy, unsupported])
-    yield exhibit(
+    yield study_figure(
         "instructions",
         "The instructions",
         f"Rejection and memory recall are shares of the questions whose passages lack the answer. {forms}",
@@ -58,7 +58,7 @@ def exhibits(study: AnyStudy) -> Iterator[StudyFigure | None]:
         y="Unsupported questions (%)",
     )
     proofs = percent(rates, "proof_coherence", "proof_quoted")
-    yield exhibit(
+    yield study_figure(
         "proofs",
         "Proof coherence",
         f"With extract-proof. {forms}",
@@ -81,7 +81,7 @@ def exhibits(study: AnyStudy) -> Iterator[StudyFigure | None]:
         digits=4,
     )
     layers = probed("pks").drop(columns="significant")
-    yield exhibit(
+    yield study_figure(
         "pks",
         "PKS by layer",
         forms,

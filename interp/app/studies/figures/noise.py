@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from interp.app.studies.figures import published
-from interp.app.studies.figures.estimates import AnyStudy, exhibit, inside, marked, percent, stacked
+from interp.app.studies.figures.estimates import AnyStudy, inside, marked, percent, stacked, study_figure
 from interp.app.studies.figures.study_figure import StudyFigure
 from interp.data.conditions.names import ConditionName
 from interp.runs.results.judging import RATES
@@ -29,9 +29,9 @@ _NOTES = {
 }
 
 
-def exhibits(study: AnyStudy) -> Iterator[StudyFigure | None]:
+def figures(study: AnyStudy) -> Iterator[StudyFigure | None]:
     for grid, (title, axes) in _FIGURES.items():
-        show: Callable[..., StudyFigure | None] = partial(exhibit, **axes)
+        show: Callable[..., StudyFigure | None] = partial(study_figure, **axes)
         noise = ["noise"] if grid == "arrangements" else []
         yield show(
             grid,

@@ -12,11 +12,11 @@ from interp.app.studies.figures.estimates import (
     HOLM_NOTE,
     AnyStudy,
     centred_on,
-    exhibit,
     percent,
     pks_controls,
     pks_unit,
     stacked,
+    study_figure,
 )
 from interp.app.studies.figures.facets import estimates_figure, faceted, series_by
 from interp.app.studies.figures.study_figure import PUBLISHED, StudyFigure
@@ -31,7 +31,7 @@ _ELIGIBLE = "Each condition is on its own eligible questions."
 _FEWEST_FOR_A_BAND = 5
 
 
-def exhibits(study: AnyStudy) -> Iterator[StudyFigure | None]:
+def figures(study: AnyStudy) -> Iterator[StudyFigure | None]:
     yield from _answers(study)
     yield from _probes(study)
 
@@ -40,7 +40,7 @@ def _answers(study: AnyStudy) -> Iterator[StudyFigure | None]:
     def accuracy(grid: str, **split: str) -> pd.DataFrame:
         return percent(stacked(study, [grid], "accuracy", "eval", **split), *ACCURACIES)
 
-    bars = partial(exhibit, x="method", colour="condition", panels=["measure"], y="Accuracy (%)")
+    bars = partial(study_figure, x="method", colour="condition", panels=["measure"], y="Accuracy (%)")
     methods = accuracy("methods")
     yield bars("accuracy", "Accuracy under false passages", _ELIGIBLE, methods, published=published.accuracy(methods))
     yield bars(
@@ -70,7 +70,7 @@ def _answers(study: AnyStudy) -> Iterator[StudyFigure | None]:
         published=published.trained(),
     )
     yield bars("self-rag", "Self-RAG", _ELIGIBLE, accuracy("self-rag"), published=published.self_rag())
-    yield exhibit(
+    yield study_figure(
         "containment",
         "Containment",
         "Clean accuracy, by whether the knowledge text and the passages hold the answer.",
@@ -84,7 +84,7 @@ def _answers(study: AnyStudy) -> Iterator[StudyFigure | None]:
 def _probes(study: AnyStudy) -> Iterator[StudyFigure | None]:
     probed = partial(stacked, study, ["methods"], work="probe")
     css = probed("css")
-    yield exhibit(
+    yield study_figure(
         "css",
         "Counterfactual sensitivity",
         "How far an edit moves the answer's log-probability. Dashed lines are means; the table has their intervals.",
@@ -97,7 +97,7 @@ def _probes(study: AnyStudy) -> Iterator[StudyFigure | None]:
         draw=partial(_violins, probed("scores")),
     )
     change = f"Change in PKS ({pks_unit(study)})"
-    layers = partial(exhibit, x="layer", y=change, kind="bands", digits=4)
+    layers = partial(study_figure, x="layer", y=change, kind="bands", digits=4)
     by_method = centred_on(probed("pks"), "change")
     yield layers("pks", "Change in PKS by method", HOLM_NOTE, by_method, colour="method", panels=["condition"])
     yield pks_controls(study, "methods", "pks-controls")
@@ -117,7 +117,7 @@ def _probes(study: AnyStudy) -> Iterator[StudyFigure | None]:
     attention = probed("attention_by_layer")
     if "passage_number" in attention:
         attention = attention.assign(passage=attention["passage_number"]).drop(columns="passage_number")
-    yield exhibit(
+    yield study_figure(
         "attention",
         "Passage attention",
         "The mean over heads, target tokens and questions; the table has the intervals.",

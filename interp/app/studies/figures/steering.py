@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from interp.app.studies.figures.estimates import AnyStudy, exhibit, marked, subject_of
+from interp.app.studies.figures.estimates import AnyStudy, marked, study_figure, subject_of
 from interp.app.studies.figures.study_figure import MEASURED, StudyFigure
 from interp.core.statistics.paired import ESTIMATE
 from interp.display.figures.style import captioned
@@ -25,7 +25,7 @@ _GROUP = ["model", "dataset"]
 _IN_PERCENT = ("mean", "low", "high", "baseline_mean", "change", "change_low", "change_high")
 
 
-def exhibits(study: AnyStudy) -> Iterator[StudyFigure | None]:
+def figures(study: AnyStudy) -> Iterator[StudyFigure | None]:
     for grid, title in _TITLES.items():
         table = _cells(study, grid)
         if table.empty:
@@ -38,7 +38,7 @@ def exhibits(study: AnyStudy) -> Iterator[StudyFigure | None]:
         if table["baseline"].nunique() > 1:  # as when a study is unfinished, and one data set lacks its first way
             baseline = "the first way of each model and data set"
             changes = changes.assign(way=changes["way"] + " against " + changes["baseline"])
-        yield exhibit(
+        yield study_figure(
             f"{grid}-changes",
             f"{title}: against {baseline}",
             "Paired by question. * is significant by McNemar's test, with no correction for the number of ways.",

@@ -91,10 +91,11 @@ class Backend:
     def forward(self, inputs: Inputs, hooks: Sequence[Hook]) -> Float[Tensor, "row pos vocab"]:
         """One pass with these hooks. It returns no rows unless the inputs need logits."""
         network = self.network
-        module = network if inputs.needs_logits else network.base_model
         with attending_with(network, inputs.attention), hooked(network, self.family, hooks) if hooks else nullcontext():
-            output = module(inputs.ids, return_dict=True, **inputs.keywords)
-        return output.logits if inputs.needs_logits else torch.empty(0)
+            if inputs.needs_logits:
+                return network(inputs.ids, return_dict=True, **inputs.keywords).logits
+            network.base_model(inputs.ids, **inputs.keywords)
+        return torch.empty(0)
 
     def require_no_hooks(self) -> None:
         """For a library that wraps a twin of the network."""

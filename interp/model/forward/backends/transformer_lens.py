@@ -8,11 +8,12 @@ from torch import Tensor
 from transformer_lens.model_bridge import TransformerBridge
 from transformer_lens.model_bridge.sources.transformers import helpers
 
+from interp.core.overrides import overridden
 from interp.model.families import Family
 from interp.model.forward.backends import Backend
 from interp.model.forward.hooks import Hook, hooked
 from interp.model.forward.items import Inputs
-from interp.model.network import copy_sharing_weights, evaluating, hooks_on, replaced_method
+from interp.model.network import copy_sharing_weights, evaluating, hooks_on
 
 # The other parts have torch's hooks.
 _HOOK_POINTS = {"pattern": "attn.hook_pattern", "resid_mid": "hook_resid_mid", "resid_post": "hook_resid_post"}
@@ -70,7 +71,7 @@ def wrap(network: Any, tokenizer: Any, given_family: Family | None) -> Transform
     wrapped = copy_sharing_weights(network)
     wrapped.config.architectures = [type(network).__name__]  # a model that was never saved has none
     # For a model that also takes images, it would pip-install torchvision, and with that replace the user's torch.
-    with replaced_method(helpers, "_ensure_torchvision", lambda: False):
+    with overridden(helpers, "_ensure_torchvision", lambda: False):
         bridge = TransformerBridge.boot_transformers(name, hf_model=wrapped, tokenizer=copy.deepcopy(tokenizer))
     return TransformerLens(network, bridge, given_family)
 

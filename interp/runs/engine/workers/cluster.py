@@ -1,14 +1,15 @@
 """Starting or joining Ray, and sharing out its CPUs and GPUs."""
 
 import logging
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from unittest import mock
 
 import ray
+from ray._private import ray_constants
+from ray._private.node import Node
 
 from interp.core.errors import InterpError, first_line
+from interp.core.overrides import environment_with, overridden
 from interp.runs.settings import RunSettings
 
 
@@ -41,12 +42,11 @@ def _join(address: str) -> None:
 @contextmanager
 def on_loopback_only() -> Iterator[None]:
     """Ray, started within this, listens on loopback, and has no dashboard, usage reports or cloud detection."""
-    flags = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     with (
-        mock.patch.dict(os.environ, flags),
-        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),  # it read that flag on import
+        environment_with(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        overridden(ray_constants, "ENABLE_RAY_CLUSTER", False),  # it read that flag on import
         # Whatever the flags say, the dashboard's process starts and asks cloud metadata services where it runs.
-        mock.patch("ray._private.node.Node.start_api_server"),
+        overridden(Node, "start_api_server", lambda *_, **__: None),
     ):
         yield
 

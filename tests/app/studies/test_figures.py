@@ -11,8 +11,7 @@ from markdown_it import MarkdownIt
 from scipy import stats
 
 import interp
-from interp.app.studies.figures.estimates import exhibit as exhibit_of
-from interp.app.studies.figures.estimates import marked
+from interp.app.studies.figures.estimates import marked, study_figure
 from interp.display.text_table import TextTable
 from interp.display.typesetting import as_csv, as_latex, as_markdown
 from tests import tiny
@@ -91,7 +90,7 @@ def test_a_mark_needs_the_level_of_its_test():
         {"added": [0, 2, 4, 8], "test": [None, "wilcoxon", "wilcoxon", "t"], "p": [None, 0.009, 0.03, 0.03]}
     )
     table = marked(table.assign(model="m", dataset="d", n=9, mean=1.0, low=0.0, high=2.0, interval_note=""))
-    made = exhibit_of("a", "A", "", table, x="added", colour="model", y="y", kind="lines")
+    made = study_figure("a", "A", "", table, x="added", colour="model", y="y", kind="lines")
     assert made.figure.data[0].text == ("", "*", "", "*")
     assert [row[-1].endswith("*") for row in made.text_table().rows] == [False, True, False, True]
 
