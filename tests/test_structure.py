@@ -48,3 +48,14 @@ def test_no_feature_calls_the_network_or_hooks_it_by_itself():
 
 def test_the_package_uses_no_mocks():
     assert not files_with(lambda node: isinstance(node, ast.ImportFrom) and node.module.startswith("unittest"))
+
+
+def test_no_package_uses_the_name_of_one_of_its_modules_for_something_else():
+    """Importing the module would replace it, so which of the two it is would depend on the order of imports."""
+    for file in PACKAGE.rglob("__init__.py"):
+        package = ".".join(file.parent.relative_to(PACKAGE.parent).parts)
+        body = ast.parse(file.read_text()).body
+        imports = [node for node in body if isinstance(node, ast.ImportFrom) and node.module != package]
+        names = {alias.asname or alias.name for node in imports for alias in node.names}
+        names |= {node.name for node in body if isinstance(node, ast.FunctionDef)}
+        assert names.isdisjoint(module.stem for module in file.parent.iterdir()), package

@@ -2,15 +2,8 @@
 
 from interp.accounts.findings import account_sentences
 from interp.app.run_tables import RunTables
-from interp.display.findings import (
-    paragraphs_of,
-)
-from interp.probes.findings import (
-    cause_sentences,
-    layer_sentences,
-    measure_sentences,
-    score_sentences,
-)
+from interp.display.findings import paragraphs_of
+from interp.probes.findings import cause_sentences, layer_sentences, measure_sentences, score_sentences
 from interp.runs.answers.findings import answer_sentences
 
 

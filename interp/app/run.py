@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from interp.accounts.views import AccountPlots
 from interp.app.run_tables import RunTables
@@ -12,9 +12,6 @@ from interp.core.files import write_text
 from interp.core.manifests import kind_of, read_manifest
 from interp.probes.plots import ProbePlots
 from interp.runs.answers.views import AnswerPlots
-
-if TYPE_CHECKING:
-    pass
 
 PAGE = "report.html"
 _PAGE_OF_ALL = "report-all.html"  # where a study's run has the usual name for a part of the folder

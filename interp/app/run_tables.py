@@ -12,16 +12,7 @@ from interp.probes.schemas import ATTRIBUTIONS, HEADS, PATCHES
 from interp.probes.tables import ProbeTables
 from interp.runs import migrations
 from interp.runs.results import overview
-from interp.runs.schemas import (
-    BANKS,
-    CONTEXTS,
-    COSTS,
-    CRITIQUES,
-    OF_A_TARGET,
-    PROBES,
-    RESPONSES,
-    SKIPPED,
-)
+from interp.runs.schemas import BANKS, CONTEXTS, COSTS, CRITIQUES, OF_A_TARGET, PROBES, RESPONSES, SKIPPED
 
 TABLES = (
     *(PROBES, ACCOUNTS, HEADS, PATCHES, ATTRIBUTIONS, ABLATIONS, EVIDENCE, SIGNALS, RESPONSES, CRITIQUES, BANKS),

@@ -1,6 +1,6 @@
 """Which figures and tables a run or a comparison has. Its page and its export both show these."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from interp.accounts.views import account_sections
 from interp.app import comparison_text
@@ -10,9 +10,6 @@ from interp.display.sections import Drawing, Section
 from interp.display.text_table import TextTable
 from interp.probes.views import probe_sections
 from interp.runs.answers.views import answer_sections, cell_drawings
-
-if TYPE_CHECKING:
-    pass
 
 
 def of_a_run(run: Any) -> list[Section]:

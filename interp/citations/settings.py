@@ -6,26 +6,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from interp.core.option_values import (
-    Text,
-    Whole,
-)
+from interp.core.option_values import Text, Whole
 from interp.core.options import Effect, Option
 from interp.core.settings import Settings
-from interp.data.settings import (
-    ConditionNames,
-    ContextOptions,
-    Limit,
-    PromptOptions,
-)
-from interp.model.settings import (
-    GenerationOptions,
-    ModelOptions,
-)
-from interp.runs.settings import (
-    JobSettings,
-    PromptedOptions,
-)
+from interp.data.settings import ConditionNames, ContextOptions, Limit, PromptOptions
+from interp.model.settings import GenerationOptions, ModelOptions
+from interp.runs.settings import JobSettings, PromptedOptions
 
 CiteBy = Annotated[
     Literal["auto", "learned-attention", "retrieval-heads", "attention", "ablation", "leave-one-out"],

@@ -42,7 +42,7 @@ class ChangedMeasureWarning(InterpWarning):
 
 def warn(message: str, category: type[InterpWarning]) -> None:
     """Warn at the line of the user's program that called into interp."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and Path(frame.f_code.co_filename).is_relative_to(package):

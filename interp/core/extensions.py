@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 from interp.core.errors import InterpError, first_line, unknown_name
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 
 
 class Extension:

@@ -202,5 +202,5 @@ def _library_folders() -> list[str]:
         *(paths[name] for name in ("stdlib", "platstdlib", "purelib", "platlib")),
         *site.getsitepackages(),
         site.getusersitepackages(),
-        str(Path(__file__).parent),
+        str(Path(__file__).parents[1]),
     ]

@@ -6,10 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from interp.citations.settings import CitationOptions
-from interp.core.option_values import (
-    Number,
-    Whole,
-)
+from interp.core.option_values import Number, Whole
 from interp.core.options import Effect, Option
 from interp.core.settings import Settings
 from interp.data.settings import (
@@ -22,16 +19,8 @@ from interp.data.settings import (
     Seed,
     TemplateFolder,
 )
-from interp.model.settings import (
-    AllowTrainedQuestions,
-    BackendName,
-    ModelOptions,
-    WeightOptions,
-    WorkerOptions,
-)
-from interp.runs.settings import (
-    JobSettings,
-)
+from interp.model.settings import AllowTrainedQuestions, BackendName, ModelOptions, WeightOptions, WorkerOptions
+from interp.runs.settings import JobSettings
 
 
 class BaselineOptions(Settings):

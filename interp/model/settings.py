@@ -7,14 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from interp.core.extensions import Extension
-from interp.core.option_values import (
-    EXTENSION,
-    Names,
-    Number,
-    Switch,
-    Text,
-    Whole,
-)
+from interp.core.option_values import EXTENSION, Names, Number, Switch, Text, Whole
 from interp.core.options import Effect, Option, flag
 from interp.core.settings import Settings
 from interp.model.interventions import Interventions, normal_scales

@@ -2,14 +2,7 @@
 
 import pandas as pd
 
-from interp.display.findings import (
-    Sentences,
-    in_percent,
-    questions,
-    rows_where,
-    significance,
-    with_interval,
-)
+from interp.display.findings import Sentences, in_percent, questions, rows_where, significance, with_interval
 from interp.display.formatting import digits_for, interval, layer_range
 from interp.probes.tables import ProbeTables
 

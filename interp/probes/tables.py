@@ -13,9 +13,7 @@ from interp.probes.summaries.quantities import columns_beside, compared
 from interp.runs.results import judging
 from interp.runs.results.contrasts import contrasts
 from interp.runs.results.pairs import LABELS, checked_split
-from interp.runs.schemas import (
-    PROBES,
-)
+from interp.runs.schemas import PROBES
 
 
 class ProbeTables(MeasureTables):

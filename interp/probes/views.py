@@ -1,7 +1,6 @@
 """How probes are shown: their sections of the page, and their tables in a terminal."""
 
 from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 
@@ -13,10 +12,6 @@ from interp.probes.measure_view import MeasureView, own_views
 from interp.probes.plots import ProbePlots
 from interp.probes.tables import ProbeTables
 from interp.probes.text_tables import causes, measures, scores
-
-if TYPE_CHECKING:
-    pass
-
 
 VIEWS = ("pks", "css", "attention", "heads", "patch", "attribute")
 

@@ -24,6 +24,7 @@ from interp.runs.schemas import (
     COSTS,
     CRITIQUES,
     IN_EVERY_FOLDER,
+    MEASURE_TABLE,
     RUN_TABLES,
     SKIPPED,
     Table,
@@ -37,6 +38,7 @@ SECONDS_BETWEEN_PARTS = 5
 _SECONDS_BEFORE_IT_GROWS = 50
 _MOST_SECONDS_BETWEEN_PARTS = 120
 _MOST_ROWS_WAITING = 20_000  # so that neither writing a part nor reading it takes more memory in a longer run
+_TABLE_NAME = re.compile(f"[a-z]+|{MEASURE_TABLE.pattern}")
 _PART = re.compile(r"part-[0-9]{6,}\.parquet")
 _ROWS_AT_A_TIME = 64  # more would be large as Python lists
 
@@ -60,11 +62,12 @@ class RunFolder:
     def tables(self) -> list[Table]:
         """Every table that it has, whichever feature wrote it. A feature's has the columns of its last part."""
         found = []
-        for name in sorted({part.parent.name for part in self.path.glob("*/part-*.parquet")}):
+        names = {part.parent.name for part in self.path.glob("*/part-*.parquet")}
+        for name in sorted(filter(_TABLE_NAME.fullmatch, names)):  # a user's copy of a table is none
             part = self.parts(name)[-1]
             with _blaming(part):
                 found.append(RUN_TABLES.get(name) or Table(name, pq.read_schema(part)))
-        return found
+        return [table for table in found if "example_id" in table.schema.names]
 
     def result_tables(self) -> list[Table]:
         """Those that hold what the model made of the prompts."""

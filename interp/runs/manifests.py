@@ -5,11 +5,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from interp.core.manifest_shapes import (
-    ModelEntry,
-    SettingsEntry,
-    SharedEntries,
-)
+from interp.core.manifest_shapes import ModelEntry, SettingsEntry, SharedEntries
 from interp.core.manifests import START_AGAIN, FolderKind
 from interp.runs.migrations import migrated_manifest
 from interp.runs.schemas import MEASURE_TABLE

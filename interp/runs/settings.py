@@ -6,20 +6,10 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import Field
 
 from interp.core.extensions import Extension
-from interp.core.option_values import (
-    AT_LEAST_ONE,
-    EXTENSIONS,
-    NAMES,
-    Number,
-    Switch,
-    Whole,
-)
+from interp.core.option_values import AT_LEAST_ONE, EXTENSIONS, NAMES, Number, Switch, Whole
 from interp.core.options import Effect, Option, no_effect
 from interp.core.settings import Settings, as_json
-from interp.data.settings import (
-    ContextOptions,
-    PromptOptions,
-)
+from interp.data.settings import ContextOptions, PromptOptions
 from interp.model.settings import (
     AdapterOptions,
     DecodingOptions,

@@ -25,7 +25,7 @@ def test_each_value_stands_at_its_place(folder):
     assert len(run.measures()) >= 7
     for name, axes, _ in run.measures().itertuples(index=False):
         table, _, column = name.rpartition(".")
-        stored = run._folder.read(table or "probes").to_pandas().dropna(subset=column)
+        stored = run._folder.read(TABLES[TABLES.index(table or "probes")]).to_pandas().dropna(subset=column)
         tidy = run.measure(name)
         keys = [key for key in tidy.columns if key not in (*axes, "passage_number", "value")]
         assert len(tidy) == sum(np.size(np.array(_nested(cell))) for cell in stored[column])

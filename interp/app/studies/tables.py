@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from inspect import isfunction
+from inspect import getmembers, isfunction
 from pathlib import Path
 from typing import Any, Generic
 
@@ -13,13 +13,15 @@ from interp.app.run_tables import RunTables
 from interp.app.study_manifest import STUDY_FOLDER
 from interp.core.errors import InterpError, unknown_name
 from interp.core.manifests import read_manifest
+from interp.probes.tables import ProbeTables
 
 UNTRAINED = "nothing"
 _WORK = ("eval", "probe")
+# A study generates and probes, so these are the tables that its runs can have.
 _TABLES = [
     name
-    for name, member in vars(RunTables).items()
-    if isfunction(member) and not name.startswith("_") and member.__annotations__["return"] is pd.DataFrame
+    for name, member in getmembers(ProbeTables, isfunction)
+    if not name.startswith("_") and member.__annotations__["return"] is pd.DataFrame
 ]
 
 

@@ -2,11 +2,7 @@
 
 import pandas as pd
 
-from interp.display.terminal import (
-    console,
-    print_json,
-    text,
-)
+from interp.display.terminal import console, print_json, text
 
 
 def print_datasets(table: pd.DataFrame, as_json: bool) -> None:

@@ -17,7 +17,7 @@ from interp.data.conditions.sound import SoundEdit
 from interp.data.conditions.sound.amounts import amounts_of
 from interp.data.conditions.sound.dates import YEAR
 from interp.data.conditions.sound.texts import Place, Texts
-from interp.data.conditions.sound.words import capitalised_word_before
+from interp.data.conditions.sound.wording import capitalised_word_before
 from interp.data.conditions.substitutes import People, checks, numbers
 from interp.data.conditions.substitutes.kinds import Kind, kind_of, kinds, looks_like_a_person
 from interp.data.records import Example

@@ -5,13 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from interp.display.findings import (
-    Sentences,
-    in_percent,
-    questions,
-    rows_where,
-    significance,
-)
+from interp.display.findings import Sentences, in_percent, questions, rows_where, significance
 from interp.display.formatting import counted
 from interp.runs.answers.tables import AnswerTables
 

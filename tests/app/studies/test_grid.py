@@ -84,7 +84,9 @@ def test_the_published_settings():
     assert {(cell.settings.quantize, cell.settings.repetition_penalty) for cell in cells} == {("4bit", 1.1)}
     trained = [cell.training for cell in read_design(ANALYSES / "robustness.toml", {}).cells if cell.training]
     assert len(trained) == 9
-    assert {(recipe.limit, recipe.epochs, recipe.learning_rate) for recipe in trained} == {(10_000, 2, 2.5e-5)}
+    assert {tuple(map(recipe.as_json().get, ("limit", "epochs", "learning_rate"))) for recipe in trained} == {
+        (10_000, 2, 2.5e-5)
+    }
     ladder = [cell for cell in read_design(ANALYSES / "noise.toml", {}).cells if cell.labels["grid"] == "ladder"]
     assert [(cell.settings.chat_template, cell.settings.max_new_tokens) for cell in ladder] == [
         (False, 15), (True, 15), (True, 100), (True, 100), (True, 100),

@@ -23,7 +23,7 @@ from interp.data.conditions.sound.names import NameEditor
 from interp.data.conditions.sound.nouns import NounEditor
 from interp.data.conditions.sound.quantities import QuantityEditor
 from interp.data.conditions.sound.texts import Place, Texts
-from interp.data.conditions.sound.words import trimmed
+from interp.data.conditions.sound.wording import trimmed
 from interp.data.conditions.substitutes import People, checks, kinds, numbers
 from interp.data.records import Edit, Passage
 

@@ -5,7 +5,7 @@ import regex
 from interp.core.matching.english import CAPITALISED
 from interp.data.conditions.sound import lexicon
 from interp.data.conditions.sound.texts import Place
-from interp.data.conditions.sound.words import is_rank, trimmed
+from interp.data.conditions.sound.wording import is_rank, trimmed
 from interp.data.conditions.substitutes.kinds import asked_kind, asked_phrase, asks_for_a_title
 
 _PARTICLES = "de|da|di|du|del|della|van|von|der|den|la|le|bin|al|el|ibn"

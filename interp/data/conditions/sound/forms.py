@@ -10,7 +10,7 @@ from interp.core.text import fold
 from interp.data.conditions.sound import lexicon
 from interp.data.conditions.sound.referents import Referent, Sort, distinctive_part, ends_in_a_numeral
 from interp.data.conditions.sound.texts import Place, Texts
-from interp.data.conditions.sound.words import capitalised_word_after, capitalised_word_before
+from interp.data.conditions.sound.wording import capitalised_word_after, capitalised_word_before
 from interp.data.conditions.substitutes.checks import SMALL_WORDS
 
 Spell = Callable[[str], str]  # from a stand-in to the same form of it; empty if it has no such form

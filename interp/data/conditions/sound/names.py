@@ -18,7 +18,7 @@ from interp.data.conditions.sound.forms import Form
 from interp.data.conditions.sound.referents import PARTS_OF_BRITAIN, Referent, Sort, referents_of
 from interp.data.conditions.sound.stand_ins import stand_ins
 from interp.data.conditions.sound.texts import Change, Field, Place, Texts
-from interp.data.conditions.sound.words import (
+from interp.data.conditions.sound.wording import (
     capitalised_word_after,
     capitalised_word_before,
     derived_words,

@@ -13,7 +13,7 @@ from interp.data.conditions.context import Ineligible
 from interp.data.conditions.sound import given, lexicon, reasons
 from interp.data.conditions.sound.editor import Draft, Editor, Unsuitable, capitalised_like
 from interp.data.conditions.sound.texts import Change, Place, Texts, stems
-from interp.data.conditions.sound.words import (
+from interp.data.conditions.sound.wording import (
     WORD,
     capitalised_word_after,
     capitalised_word_before,

@@ -11,7 +11,7 @@ from interp.core.text import words
 from interp.data.conditions.sound import lexicon
 from interp.data.conditions.sound.bare_names import PERSONS_NAME, asks_for_a_place
 from interp.data.conditions.sound.texts import Place
-from interp.data.conditions.sound.words import capitalised_word_before
+from interp.data.conditions.sound.wording import capitalised_word_before
 from interp.data.conditions.substitutes import People
 from interp.data.conditions.substitutes.checks import SMALL_WORDS
 from interp.data.conditions.substitutes.kinds import Kind, asked_kind, asked_phrase, asks_for_a_title

@@ -16,7 +16,7 @@ from interp.data.conditions.sound.referents import (
     distinctive_part,
     ends_in_a_numeral,
 )
-from interp.data.conditions.sound.words import nearest_members
+from interp.data.conditions.sound.wording import nearest_members
 from interp.data.conditions.substitutes import People, numbers
 from interp.data.conditions.substitutes.kinds import Kind
 
