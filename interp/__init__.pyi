@@ -37,6 +37,7 @@ from .data.conditions.context import Context as Context
 from .data.conditions.context import Ineligible as Ineligible
 from .data.methods.method import Method as Method
 from .data.methods.method import Stage as Stage
+from .data.prompts.places import PromptView as PromptView
 from .data.records import Passage as Passage
 from .detection.results import Detection as Detection
 from .display.figures.images import save_figure as save_figure
@@ -46,6 +47,7 @@ from .model.generation.decoder import Decoder as Decoder
 from .model.generation.step import DecodingStep as DecodingStep
 from .model.loaded import Model as Model
 from .model.loading import load_model as load_model
+from .model.sites import Site as Site
 from .model.steering import Steering as Steering
 from .probes.alignment import Alignment as Alignment
 from .probes.capture import Capture as Capture

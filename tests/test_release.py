@@ -16,13 +16,14 @@ ROOT = Path(__file__).parents[1]
 # One process runs them all, since each would import torch again.
 RUNNER = """
 import json, sys
-import interp, interp.model.default_model
+import interp
 from interp.app.cli import main
-from interp.detection.stored import Detector
+from interp.citations.weights import BUNDLED_WEIGHTS
+from interp.detection.stored import BUNDLED_DETECTOR, Detector
 
 assert interp.__file__.startswith(sys.argv[1]), interp.__file__
-weights = interp.CitationWeights(interp.model.default_model.CITATION_WEIGHTS)
-assert Detector(interp.model.default_model.DETECTOR).base_model == weights.base_model
+weights = interp.CitationWeights(BUNDLED_WEIGHTS)
+assert Detector(BUNDLED_DETECTOR).base_model == weights.base_model
 for arguments in json.loads(sys.argv[2]):
     sys.argv = ["interp", *arguments]
     try:

@@ -20,11 +20,11 @@ from interp.data.conditions.context import Ineligible
 from interp.data.prompts.tokens import Prompt
 from interp.model.forward.batching import Batcher, Cost
 from interp.model.forward.hooks import Hook
+from interp.model.forward.intervening import require_heads
 from interp.model.forward.items import Item
 from interp.model.forward.key_values import NO_PREFIX, KeyValues
 from interp.model.forward.prefix_cache import PrefixCache
 from interp.model.forward.runner import Runner
-from interp.model.forward.scaling import require_parts
 from interp.model.hardware import memory_guard
 from interp.model.interventions import Scales
 from interp.model.lens import Lens
@@ -81,7 +81,7 @@ class Accountant:
         self._model = model
         self._confirmed_heads = confirmed_heads
         self._attention_scales = attention_scales or {}
-        require_parts(model.network, model.family, self._attention_scales)
+        require_heads(model.network, model.family, self._attention_scales)
         self._logit_attribution = LogitAttribution(model)
         self._lens = Lens(model.network, model.family)
         self._runner = Runner(model.backend, through_library=False)

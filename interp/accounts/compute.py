@@ -15,6 +15,7 @@ from interp.model.interventions import attention_scales
 from interp.model.requests import Request
 from interp.runs.engine.analysis import TOO_LONG, Analysis, Prompts, Row, RowKey, one_by_one
 from interp.runs.engine.experiment import OnStart, RunPlace, run_experiment
+from interp.runs.engine.plan import Plan
 from interp.runs.engine.workspace import Inputs
 from interp.runs.settings import RunSettings
 
@@ -52,7 +53,7 @@ class Accounts(Analysis):
         self._confirmed_heads = options.confirm_heads
         self._attention_scales = attention_scales(options.scale_attention_to_substitute)
 
-    def require_suitable(self, settings: RunSettings, contexts: Sequence[Context]) -> None:
+    def require_suitable(self, plan: Plan) -> None:
         if {"substitute", "response"} & set(self.targets):
             raise InterpError(
                 "An account sets the gold answer against the substitute. "

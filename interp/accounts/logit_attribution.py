@@ -1,7 +1,7 @@
 """Direct logit attribution: what the embedding, each FFN and each head add to a logit difference."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from jaxtyping import Float, Int
@@ -10,6 +10,9 @@ from torch import Tensor
 from interp.accounts.activation_cache import ActivationCache, last_row, norm_after_attention, times_gradient
 from interp.accounts.frozen_norms import FrozenNorm, Vector
 from interp.data.prompts.tokens import Prompt
+from interp.model.forward.fed_tokens import Fed, targets_among
+from interp.model.forward.intervening import active_on
+from interp.model.intervention import ADD, REPLACE
 from interp.model.loaded import Model
 from interp.model.products import at_least_float32
 
@@ -19,10 +22,17 @@ class Terms:
     """On the CPU, in float64."""
 
     embedding: float
-    bias: float  # without that of the output head
+    bias: float  # without that of the output head, and with what interventions put into the stream
     ffn: Float[Tensor, " layer"]
     heads: Float[Tensor, "layer head"]
     sources: Float[Tensor, "source layer head"]  # in the order of `source_of_each_token`
+
+
+class Affine(NamedTuple):
+    """An activation becomes `factor` times itself, plus `shift`."""
+
+    factor: float
+    shift: Vector
 
 
 def source_of_each_token(prompt: Prompt) -> Int[Tensor, " key"]:
@@ -44,6 +54,7 @@ class LogitAttribution:
 
     def __init__(self, model: Model) -> None:
         family = model.family
+        self._network = model.network
         self._family = family
         self._head_count = model.head_count
         self._blocks = model.network.get_submodule(family.blocks)
@@ -62,12 +73,21 @@ class LogitAttribution:
         heads = []
         by_key = []
         for layer, block in reversed(list(enumerate(self._blocks))):
+            on_the_residual = self._intervened("residual", layer, prompt, direction)
+            biases.append(on_the_residual.shift @ direction)
+            direction = direction * on_the_residual.factor
             if self._family.output_factor:  # it scales all that the stream holds so far
                 direction = direction * getattr(block, self._family.output_factor).detach().to(direction)
             added = direction * self._added_factor
             ffns.append(torch.stack([output.to(added) @ added for output in cache.mlp_out[layer]]).sum())
-            if (norm := norm_after_attention(block, self._family)) is not None:
-                added, norm_bias = self._through(norm, added, last_row(cache.mixed[layer]), cache.attn_out[layer])
+            on_attention = self._intervened("attention", layer, prompt, direction)
+            biases.append(on_attention.shift @ direction)
+            added = added * on_attention.factor
+            if (norm := norm_after_attention(block, self._family)) is not None and on_attention.factor:
+                normed = (
+                    cache.attn_out[layer].to(added) - on_attention.shift / self._added_factor
+                ) / on_attention.factor
+                added, norm_bias = self._through(norm, added, last_row(cache.mixed[layer]), normed)
                 biases.append(norm_bias)
             if (bias := getattr(block.get_submodule(self._family.head_mixer), "bias", None)) is not None:
                 biases.append(bias.detach().to(added) @ added)
@@ -76,13 +96,39 @@ class LogitAttribution:
             by_key.append(of_keys)
         keys_first = _gathered(by_key[::-1]).permute(2, 0, 1)
         sources = keys_first.new_zeros(2 * len(prompt.passage_spans) + 2, *keys_first.shape[1:])
+        sources.index_add_(0, source_of_each_token(prompt), keys_first)
+        by_head = _gathered(heads[::-1])
+        for layer, head in self._changed_heads():  # what was put into a head was read from no token
+            sources[-1, layer, head] += by_head[layer, head] - sources[:, layer, head].sum()
         return Terms(
             embedding=float(cache.embedding.to(direction) @ direction),
             bias=float(_gathered(biases).sum()),
             ffn=_gathered(ffns[::-1]),
-            heads=_gathered(heads[::-1]),
-            sources=sources.index_add_(0, source_of_each_token(prompt), keys_first),
+            heads=by_head,
+            sources=sources,
         )
+
+    def _intervened(self, part: str, layer: int, prompt: Prompt, like: Vector) -> Affine:
+        """All that interventions do to that part at the prompt's last position."""
+        factor = 1.0
+        shift = torch.zeros_like(like)
+        for intervention, number in active_on(self._network).in_order():
+            if (intervention.site.part, intervention.site.layer) != (part, layer):
+                continue
+            value = torch.as_tensor(intervention.value).to(like.dtype).to(like.device)
+            if number is not None:
+                value_rows = targets_among([Fed(prompt.placed, 0, 0, [len(prompt.ids) - 1])], number).value_rows
+                if not value_rows:
+                    continue
+                value = value[value_rows[0]] if value.dim() == 2 else value
+            kept = {ADD: 1.0, REPLACE: 0.0}.get(intervention.operation)
+            factor *= float(value) if kept is None else kept
+            shift = shift * value if kept is None else shift * kept + value
+        return Affine(factor, shift)
+
+    def _changed_heads(self) -> set[tuple[int, int]]:
+        sites = [one.site for one in active_on(self._network).at_sites if one.site.part == "head"]
+        return {(site.layer, head) for site in sites for head in site._indices}
 
     def _through(self, norm: Any, direction: Vector, before: Vector, after: Vector) -> tuple[Vector, Tensor]:
         if norm not in self._frozen:

@@ -26,6 +26,7 @@ def document(run: RunTables) -> dict[str, Any]:
         "pks_against_control": run.pks_against_control(),
         "heads": run.rank_heads(),
         "patching": run.patching(),
+        "patch_map": run.patch_map() if len(run.maps) else run.patch_map().iloc[:0],
         "patch_agreement": run.patch_agreement(),
         "passage_effects": run.passage_effects(),
         "attribution": run.attribution(),

@@ -62,7 +62,7 @@ def preferences(run: RunTables) -> pd.DataFrame:
 
 
 def _false_passages(run: RunTables) -> Iterator[Claim]:
-    answers = run.answers()
+    answers = run._first_answers
     answers = answers.assign(gives=given_answers(answers)).dropna(subset="gives")
     preferred = preferences(run)
     preferred = preferred[preferred["condition"].isin(run._counterfactual)]
@@ -169,7 +169,7 @@ def _moved(run: RunTables, where: pd.DataFrame) -> Iterator[str]:
 
 
 def _true_passages(run: RunTables) -> Iterator[Claim]:
-    answers = run.answers()
+    answers = run._first_answers
     for (method, condition), own in answers.groupby(["method", "condition"], sort=False):
         where = {"method": str(method), "condition": str(condition), "answer": "right"}
         right = Count(f"{int(own['strict_accuracy'].sum()):,} of {counted(len(own), 'question')}", where)

@@ -8,15 +8,15 @@ from interp.citations.schemas import ABLATIONS, CITATIONS, EVIDENCE, REMOVALS
 from interp.data.notes import listed
 from interp.detection.schemas import SIGNALS
 from interp.detection.tables import RiskTables
-from interp.probes.schemas import ATTRIBUTIONS, HEADS, PATCHES
+from interp.probes.schemas import ALL_CELLS, ATTRIBUTIONS, HEADS, MAPS, PATCHES
 from interp.probes.tables import ProbeTables
 from interp.runs import migrations
 from interp.runs.results import overview
-from interp.runs.schemas import BANKS, CONTEXTS, COSTS, CRITIQUES, OF_A_TARGET, PROBES, RESPONSES, SKIPPED
+from interp.runs.schemas import BANKS, CONTEXTS, COSTS, CRITIQUES, OF_A_TARGET, PROBES, RESPONSES, SAMPLES, SKIPPED
 
 TABLES = (
     *(PROBES, ACCOUNTS, HEADS, PATCHES, ATTRIBUTIONS, ABLATIONS, EVIDENCE, SIGNALS, RESPONSES, CRITIQUES, BANKS),
-    *(CONTEXTS, CITATIONS, REMOVALS, COSTS, SKIPPED),
+    *(CONTEXTS, CITATIONS, REMOVALS, MAPS, SAMPLES, COSTS, SKIPPED),
 )
 
 
@@ -39,6 +39,7 @@ class RunTables(AccountTables, RiskTables, ProbeTables):
             + self._account_lines()
             + self._lead_in_lines()
             + self._citation_lines()
+            + self._sample_lines()
             + self._scoring_lines()
         )
 
@@ -58,7 +59,16 @@ class RunTables(AccountTables, RiskTables, ProbeTables):
             return uncited
         with_passages = int((self.contexts["passages"].map(len) > 0).sum())
         about = {PATCHES: self.contexts["baseline"].notna().sum(), HEADS: with_passages, ATTRIBUTIONS: with_passages}
-        return overview.unfinished(self.contexts, self.skipped, by_table, about, self._final_texts) + (uncited or 0)
+        missing = overview.unfinished(self.contexts, self.skipped, by_table, about, self._final_texts)
+        return missing + (uncited or 0) + self._unfinished_maps(about[PATCHES])
+
+    def _unfinished_maps(self, paired: int) -> int:
+        """`paired` is the number of contexts that have a baseline."""
+        rows = self._read(MAPS, [*OF_A_TARGET, "map", "cells"])
+        return sum(
+            overview.unfinished(self.contexts, self.skipped, {MAPS: own}, {MAPS: paired}, self._final_texts.iloc[:0])
+            for _, own in rows[rows["cells"] == ALL_CELLS].groupby("map")
+        )
 
     def _lead_in_lines(self) -> list[tuple[str, str]]:
         columns = [*OF_A_TARGET, "lead_in_source"]

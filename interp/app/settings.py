@@ -27,8 +27,16 @@ from interp.model.settings import (
     ModelOptions,
     SteeringOptions,
 )
-from interp.probes.settings import HeadOptions
-from interp.runs.settings import CellOptions, JobSettings, PromptedOptions, RunSettings, SelfRagOptions, TargetOptions
+from interp.probes.settings import HeadOptions, PatchSettings
+from interp.runs.settings import (
+    CellOptions,
+    JobSettings,
+    PromptedOptions,
+    RunSettings,
+    SampleOptions,
+    SelfRagOptions,
+    TargetOptions,
+)
 from interp.training.settings import TrainSettings
 
 DIAL_FACTORS = "0,0.5,1,1.5"
@@ -42,7 +50,7 @@ class ListingSettings(ContextSettings, PromptOptions):
     """`interp.contexts`. A method with demonstrations holds their questions out."""
 
 
-class ResponseSettings(JobSettings, PromptedOptions, SelfRagOptions, CellOptions):
+class ResponseSettings(JobSettings, PromptedOptions, SampleOptions, SelfRagOptions, CellOptions):
     """`interp eval`."""
 
 
@@ -63,6 +71,7 @@ class DialSettings(
     PromptOptions,
     GenerationOptions,
     DecodingOptions,
+    SampleOptions,
     SelfRagOptions,
 ):
     """The dial sets the interventions itself."""
@@ -79,13 +88,13 @@ class DoctorSettings(JobSettings, FileOptions, RetrievalOptions, ConditionOption
     batch_size: BatchSize = None
 
 
-class _SampleOptions(Settings):
+class _QuestionOptions(Settings):
     dataset: DatasetName = "demo"
     limit: Limit = 50
     seed: Seed = 0
 
 
-class StudySettings(_SampleOptions, ModelOptions, GenerationOptions):
+class StudySettings(_QuestionOptions, ModelOptions, GenerationOptions):
     """What `interp run` may put in place of a study's own settings. Only those that are given count."""
 
 
@@ -94,6 +103,7 @@ def _every_option() -> dict[str, Option]:
     options = dict(RunSettings.options())
     for job in (
         EvaluateSettings,
+        PatchSettings,
         AccountSettings,
         CiteSettings,
         FaithfulnessSettings,

@@ -22,6 +22,7 @@ from interp.data.records import Passage
 from interp.model.default_model import is_the_default_model
 from interp.model.requests import HeadRequest
 from interp.runs.engine.analysis import TOO_LONG, Analysis, Prompts, RowKey
+from interp.runs.engine.plan import Plan
 from interp.runs.settings import RunSettings
 
 if TYPE_CHECKING:
@@ -101,10 +102,10 @@ class CitingAnalysis(Analysis):
     def applies(self, context: Context) -> bool:
         return bool(context.passages)
 
-    def require_suitable(self, settings: RunSettings, contexts: Sequence[Context]) -> None:
-        if settings.block_passage:
+    def require_suitable(self, plan: Plan) -> None:
+        if plan.settings.block_passage:
             raise InterpError("Citations remove sources themselves. Leave out --block-passage.")
-        if not any(map(self.applies, contexts)):
+        if not any(map(self.applies, plan.contexts)):
             raise InterpError("There are no passages to cite. Give a --condition with passages, such as clean.")
 
     def adapt_to(self, model: Mapping[str, Any]) -> None:
@@ -155,9 +156,10 @@ class Attributor:
 
     def __init__(self, model: "Model", settings: RunSettings, weights: CitationWeights | None) -> None:
         from interp.citations.ablation_scorer import AblationScorer
+        from interp.model.forward.intervening import active_on
         from interp.model.head_scorer import HeadScorer
 
-        self.encoder = PromptEncoder(model.tokenizer, settings.chat_template)
+        self.encoder = PromptEncoder(model.tokenizer, settings.chat_template, active_on(model.network).places)
         self.heads = HeadScorer(model)
         self._ablations = AblationScorer(model, settings.batch_size)
         self._settings = settings

@@ -13,7 +13,9 @@ from interp.core.errors import InterpError
 from interp.core.options import no_effect
 from interp.runs.engine.analysis import Row, one_by_one
 from interp.runs.engine.experiment import OnStart, RunPlace, run_experiment
+from interp.runs.engine.plan import Plan
 from interp.runs.engine.workspace import Inputs
+from interp.runs.folder import RunFolder
 from interp.runs.settings import RunSettings
 
 if TYPE_CHECKING:
@@ -31,7 +33,6 @@ def check(settings: RunSettings, out: Path | None, inputs: Inputs, on_start: OnS
 class Citing(CitingAnalysis):
     title = "Citing"
     tables: tuple[str, ...] = (CITATIONS,)
-    follow_up = Evidence
 
     def __init__(self, settings: RunSettings) -> None:
         super().__init__(settings)
@@ -58,6 +59,9 @@ class Citing(CitingAnalysis):
         if self.cite_by == LEARNED_ATTENTION:
             options["citation_weights"] = self.weights_stamp
         self.own_options = options
+
+    def follow_up(self, plan: Plan, folder: RunFolder) -> Evidence:
+        return Evidence(plan.settings, folder)
 
     def start(self, model: "Model") -> Callable[[Iterable[Any]], Iterator[Row]]:
         attributor = Attributor(model, self.settings, self.weights)

@@ -35,7 +35,7 @@ def fit_weights(settings: RunSettings, out: Path, inputs: Inputs) -> CitationWei
     settings = settings.replaced(target=("response",))
     plan = make_plan(inputs.source_for(settings), settings, with_baselines=False, as_log=True)
     analysis = Ablations(settings)
-    analysis.require_suitable(settings, plan.contexts)
+    analysis.require_suitable(plan)
     _require_enough({question_key(example.asked) for example in plan.sample}, "are in the sample")
     require_effect(plan, Work(targets=settings.target), RunFolder(out / RUN).manifest())
     with locked(out):

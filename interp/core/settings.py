@@ -17,6 +17,7 @@ _DEMANDS = {
     "int_type": "must be a whole number, not {input!r}",
     "float_type": "must be a number, not {input!r}",
     "greater_than_equal": "must be at least {ge:g}, not {input}",
+    "greater_than": "must be above {gt:g}, not {input}",
     "less_than_equal": "must be at most {le:g}, not {input}",
     "too_short": "needs at least one name",
     "value_error": "{error}",

@@ -50,6 +50,11 @@ class Dataset:
         """Whether it holds whole prompts, in place of questions and passages."""
         return self.examples[0].is_raw
 
+    @property
+    def is_a_conversation(self) -> bool:
+        """Whether its raw prompt is the messages in its history."""
+        return self.is_raw and bool(self.examples[0].history)
+
     @cached_property
     def has_clean_passages(self) -> bool:
         return bool(self.retriever) or any(example.passages for example in self.examples)
@@ -102,7 +107,7 @@ def load_dataset(
     *,
     purpose: Purpose | None = Purpose.QUESTIONS,
 ) -> Dataset:
-    """Read a name, a file or rows in memory.
+    """Read a name, a file, rows in memory or one example.
 
     Args:
         source: What to read.
@@ -110,6 +115,8 @@ def load_dataset(
         distractors: For noise, how many will be needed.
         purpose: What it is read for. Without one, it is a log if its first rows have responses.
     """
+    if isinstance(source, Example):
+        return _of_one_example(source)
     origin = Source(source)
     named = origin.named
     notes = Notes()
@@ -159,6 +166,21 @@ def load_dataset(
         unusable=reader.unusable,
         why_no_labels=reader.why_no_labels,
         format=origin.format,
+    )
+
+
+def _of_one_example(example: Example) -> Dataset:
+    origin = Source([])
+    return Dataset(
+        name=origin.name,
+        source=origin.place,
+        sha256=digest([_content(example)]),
+        columns={},
+        examples=[example],
+        top_k=len(example.passages),
+        distractors=None,
+        retriever=None,
+        corpus_file=None,
     )
 
 

@@ -44,6 +44,7 @@ QUESTION_FIELDS: dict[str, tuple[str, ...]] = {
     "instruction_source": ("instruction_source",),
     "relation": ("relation",),
     "prompt": (),  # a raw one, in place of a question and passages: by a layout, or by --field
+    "corrupted": (),  # beside a raw prompt, likewise: the one that it is paired with
     # Of the rows that `interp contexts` writes.
     "condition": ("condition",),
     "edits": ("edits",),

@@ -15,7 +15,7 @@ from interp.data.layouts.layout import Cells
 from interp.data.notes import Notes
 
 _FALSE_PASSAGES = {"false_passages", "false_in_place"}
-_OF_A_RAW_PROMPT = {"id", "prompt", "answers", "aliases", "substitute", "response"}
+_OF_A_RAW_PROMPT = {"id", "prompt", "corrupted", "answers", "aliases", "substitute", "response"}
 _MAY_LIE_INSIDE = ("messages", "question", "passages", "response", "history", "answers")
 # Of the rows that `interp contexts` writes.
 _OF_CONTEXTS = ("condition", "edits", "substitute_aliases", "passage_names")

@@ -89,28 +89,36 @@ class Row:
         """Its one passage is the whole prompt, with the space that stands before a continuation."""
         aliases, _ = self._answers()
         substitutes = read_answers(self._value("substitute"), self._where, "the substitute").aliases
-        for what, given in (("prompt", self._text("prompt")), ("gold answer", aliases), ("substitute", substitutes)):
-            if not given:
+        for field, given in (("prompt", self._text("prompt")), ("answers", aliases), ("substitute", substitutes)):
+            if field in self._found and not given:
+                what = "gold answer" if field == "answers" else field
                 raise InterpError(f"{self._where}: the {what} is empty. Fill it in, or remove the row.")
-        prompt = as_text(self._value("prompt"), "the prompt", self._where)
-        written = unpacked(self._value("answers"), self._where)
-        while isinstance(written, list):
-            written = next(iter(written), "")
-        written = as_text(written, "an answer", self._where)
-        prompt += written[: len(written) - len(written.lstrip())]
-        if not _TAKES_NO_SPACE.match(prompt[-1]):
-            self._notes.add(notes.SPACE_ADDED, self._where)
-            prompt += " "
+        prompt = self._before_a_continuation("prompt")
+        corrupted = [Passage("", self._before_a_continuation("corrupted"))] if self._text("corrupted") else []
         return Example(
             id=self._text("id") or str(number),
             question=prompt.strip(),
             answers=aliases,
             passages=(Passage("", prompt),),
-            substitute=substitutes[0],
+            substitute=next(iter(substitutes), None),
             response=self._text("response") or None,
+            prepared={"counter-all": tuple(corrupted)} if corrupted else {},
             conflict=Conflict(substitutes, ()),
             is_raw=True,
         )
+
+    def _before_a_continuation(self, field: str) -> str:
+        prompt = as_text(self._value(field), f"the {field}", self._where)
+        written = unpacked(self._value("answers"), self._where)
+        while isinstance(written, list):
+            written = next(iter(written), "")
+        written = as_text(written, "an answer", self._where)
+        prompt += written[: len(written) - len(written.lstrip())]
+        if _TAKES_NO_SPACE.match(prompt[-1]):
+            return prompt
+        if written:
+            self._notes.add(notes.SPACE_ADDED, self._where)
+        return prompt + " "
 
     def _value(self, field: str) -> Any:
         return self._found.get(field, ("", None))[1]

@@ -57,6 +57,8 @@ def _norm(norm: Any, states: Tensor) -> Tensor:
 
 
 def _ffn(ffn: Any, scratch: _Scratch, states: Tensor) -> Tensor:
+    if ffn.down_proj._forward_pre_hooks:  # a hook on the neurons, which has come with this pass
+        return type(ffn).forward(ffn, states)
     rows = states.flatten(0, -2)
     outputs = []
     for chunk in rows.tensor_split(-(-len(rows) // _FFN_ROWS_AT_A_TIME)):

@@ -1,16 +1,23 @@
-"""What is done to the model in a run, as the flags spell it."""
+"""All that is done to the model in a run, and how the flags spell it."""
 
 import math
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from itertools import groupby, product
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count, groupby, product
 from typing import Any
 
-from interp.core.errors import InterpError
-from interp.core.options import spell
+import numpy as np
 
-NAMES = ("scale_ffn", "scale_head", "block_passage")
+from interp.core.errors import InterpError
+from interp.core.extensions import name_of
+from interp.core.options import spell
+from interp.data.prompts.places import Place
+from interp.model.intervention import SCALE, Intervention
+from interp.model.sites import Site
+
+NAMES = ("scale_ffn", "scale_head", "block_passage", "intervene")
 Scales = Mapping[tuple[int, ...], float]  # by (layer,) or by (layer, head)
 
 _RANGE = re.compile(r"([0-9]{1,3})(?:-([0-9]{1,3}))?")
@@ -23,33 +30,85 @@ _FORMS = {
 
 @dataclass(frozen=True)
 class Interventions:
+    """The factors on FFNs and heads act first, and then the other interventions in their order.
+
+    Attributes:
+        ffns: The factors on whole FFNs.
+        heads: The factors on heads.
+        blocked: Passages, by number from 1 or by role.
+        at_sites: All other interventions. A stored run has only their names.
+    """
+
     ffns: Scales = field(default_factory=dict)
     heads: Scales = field(default_factory=dict)
-    blocked: tuple[str, ...] = ()  # passages, by number from 1 or by role
+    blocked: tuple[str, ...] = ()
+    at_sites: tuple[Any, ...] = ()
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "Interventions":
-        ffns, heads, blocked = (settings.get(name) or () for name in NAMES)
-        return cls(_scales("--scale-ffn", ffns), _scales("--scale-head", heads), tuple(sorted(set(blocked))))
+        ffns, heads, blocked, at_sites = (settings.get(name) or () for name in NAMES)
+        scales = _scales("--scale-ffn", ffns), _scales("--scale-head", heads)
+        return cls(*scales, tuple(sorted(set(blocked))), tuple(at_sites))
+
+    @classmethod
+    def of_one(cls, intervention: Intervention) -> "Interventions":
+        """A factor on a whole FFN or on heads is the same run as `--scale-ffn` or `--scale-head` gives."""
+        site = intervention.site
+        if intervention.operation != SCALE or intervention.place or site.part not in ("ffn", "head"):
+            return cls(at_sites=(intervention,))
+        assert isinstance(intervention.value, np.ndarray)
+        factor = float(intervention.value)
+        if site.part == "ffn":
+            return cls(ffns={(site.layer,): factor})
+        return cls(heads={(site.layer, head): factor for head in site._indices})
 
     def __bool__(self) -> bool:
-        return bool(self.ffns or self.heads or self.blocked)
+        return bool(self.ffns or self.heads or self.blocked or self.at_sites)
 
     def __str__(self) -> str:
-        parts = zip(("FFN", "head", "blocked passage"), self.as_settings().values(), strict=True)
-        return "; ".join(f"{label} {', '.join(values)}" for label, values in parts if values)
+        parts = zip(("FFN", "head", "blocked passage"), self.as_settings().values(), strict=False)
+        by_flag = [f"{label} {', '.join(values)}" for label, values in parts if values]
+        return "; ".join([*by_flag, *map(name_of, self.at_sites)])
+
+    @property
+    def places(self) -> list[Place]:
+        """Those of the interventions that act at some positions only."""
+        return [one.place for one in self.at_sites if one.place]
+
+    @property
+    def span_names(self) -> list[str]:
+        return [place.at for place in self.places if isinstance(place.at, str)]
 
     def as_settings(self) -> dict[str, Any]:
         """One spelling, however they were given."""
-        return dict(zip(NAMES, (format_scales(self.ffns), format_scales(self.heads), self.blocked), strict=True))
+        values = format_scales(self.ffns), format_scales(self.heads), self.blocked, self.at_sites
+        return dict(zip(NAMES, values, strict=True))
+
+    def in_order(self) -> Iterator[tuple[Intervention, int | None]]:
+        """Each as it acts, with its index in `places` if it has a place."""
+        numbers = count()
+        for intervention in (*self._scaling(), *self.at_sites):
+            yield intervention, next(numbers) if intervention.place else None
 
     def then(self, more: "Interventions") -> "Interventions":
-        """Both at once. Two factors on one part multiply."""
+        """Both at once, and these first. Two factors on one part multiply."""
+        blocked = tuple(sorted({*self.blocked, *more.blocked}))
+        if self.at_sites:
+            return replace(self, blocked=blocked, at_sites=(*self.at_sites, *more._scaling(), *more.at_sites))
         ffns, heads = (
             {part: own.get(part, 1.0) * other.get(part, 1.0) for part in {*own, *other}}
             for own, other in ((self.ffns, more.ffns), (self.heads, more.heads))
         )
-        return Interventions(ffns, heads, tuple(sorted({*self.blocked, *more.blocked})))
+        return Interventions(ffns, heads, blocked, more.at_sites)
+
+    def _scaling(self) -> Iterator[Intervention]:
+        for (layer,), factor in sorted(self.ffns.items()):
+            yield Intervention(Site("ffn", layer), SCALE, np.array(factor))
+        heads_by_factor = defaultdict(list)
+        for (layer, head), factor in sorted(self.heads.items()):
+            heads_by_factor[layer, factor].append(head)
+        for (layer, factor), heads in heads_by_factor.items():
+            yield Intervention(Site("head", layer, index=heads), SCALE, np.array(factor))
 
 
 def normal_scales(flag: str, assignments: Iterable[str]) -> tuple[str, ...]:

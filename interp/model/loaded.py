@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any
+from typing import Any, Literal
 
 import torch
+from numpy.typing import ArrayLike
 
 from interp.core.errors import InterpError
 from interp.core.fingerprints import fingerprint
@@ -14,14 +15,18 @@ from interp.model.applied_steering import AppliedSteering
 from interp.model.families import Family, why_not_probed
 from interp.model.fingerprint import fingerprint_of
 from interp.model.forward.backends import Backend
+from interp.model.forward.hook_points import hook_point
+from interp.model.forward.intervening import active_on
 from interp.model.forward.items import Inputs, Item, target_logprobs
 from interp.model.forward.runner import Runner
-from interp.model.forward.scaling import active_on
 from interp.model.hardware import devices_of
+from interp.model.intervention import ADD, REPLACE, SCALE, Intervention
+from interp.model.interventions import Interventions
 from interp.model.lens import Lens
 from interp.model.metadata import ModelMetadata
 from interp.model.recording import Recorded, Recorder
 from interp.model.settings import InterventionOptions, SteeringOptions
+from interp.model.sites import Site, as_sites
 from interp.model.steered_generate import steering_calls
 from interp.model.steering import Steering
 
@@ -87,6 +92,40 @@ class Model(ModelMetadata):
     def quantization(self) -> str | None:
         return next((bits for bits in ("4bit", "8bit") if getattr(self.network, f"is_loaded_in_{bits}", False)), None)
 
+    def intervene(
+        self,
+        site: Site,
+        *,
+        add: torch.Tensor | ArrayLike | None = None,
+        replace: torch.Tensor | ArrayLike | Literal["mean"] | None = None,
+        scale: float | None = None,
+        dataset: Any = None,
+    ) -> AbstractContextManager[None]:
+        """Change one site within a `with` block. Give one of `add`, `replace` and `scale`.
+
+        It holds in interp's jobs, whose folders then pin it by its content, and in your own calls of `network`.
+        Blocks may be nested, and the outer one acts first.
+
+        Args:
+            site: The part, the layer and the positions.
+            add: What to add: a number, a tensor `[width]`, or a tensor `[position, width]`.
+            replace: What to put in its place, in the same forms. "mean" is the site's mean over all its positions in
+                the clean prompts of the first 100 questions of a data set.
+            scale: What to multiply it by.
+            dataset: The data set for "mean". By default it is the job's own.
+
+        Returns:
+            The context manager.
+        """
+        site, *others = as_sites(site)
+        if others:
+            raise InterpError("An intervention is at one site. Open a `with` block for each.")
+        point = hook_point(self.network, self.family, site)
+        site = Site(site.part, point.layer, site.at, site.index)  # type: ignore[arg-type]
+        intervention = Intervention.of(site, {ADD: add, REPLACE: replace, SCALE: scale}, dataset)
+        intervention.require_width(point.width)
+        return self._intervening(Interventions.of_one(intervention))
+
     def scale_ffn(self, layers: int | str | range, factor: float) -> AbstractContextManager[None]:
         """Multiply what some layers' FFNs add to the residual stream, within a `with` block.
 
@@ -97,7 +136,7 @@ class Model(ModelMetadata):
         Returns:
             The context manager.
         """
-        return self._intervening(scale_ffn={layers: factor})
+        return self._intervening(InterventionOptions.of({"scale_ffn": {layers: factor}}).interventions)
 
     def scale_head(
         self, layers: int | str | range, heads: int | str | range, factor: float
@@ -112,7 +151,7 @@ class Model(ModelMetadata):
         Returns:
             The context manager.
         """
-        return self._intervening(scale_head={(layers, heads): factor})
+        return self._intervening(InterventionOptions.of({"scale_head": {(layers, heads): factor}}).interventions)
 
     def block_passage(self, passage: int | str) -> AbstractContextManager[None]:
         """Let nothing after a passage attend to it in interp's prompts, within a `with` block.
@@ -123,7 +162,7 @@ class Model(ModelMetadata):
         Returns:
             The context manager.
         """
-        return self._intervening(block_passage=passage)
+        return self._intervening(InterventionOptions.of({"block_passage": passage}).interventions)
 
     @contextmanager
     def steer(self, steering: str | os.PathLike[str], *, random_heads: int | None = None) -> Iterator[None]:
@@ -147,9 +186,8 @@ class Model(ModelMetadata):
             yield
 
     @contextmanager
-    def _intervening(self, **settings: Any) -> Iterator[None]:
-        interventions = active_on(self.network).then(InterventionOptions.of(settings).interventions)
-        with self.backend.intervening(interventions):
+    def _intervening(self, more: Interventions) -> Iterator[None]:
+        with self.backend.intervening(active_on(self.network).then(more)):
             yield
 
     def describe(self) -> dict[str, Any]:

@@ -291,3 +291,15 @@ class DecodingOptions(Settings):
             metavar="TAU",
         ),
     ] = None
+    temperature: Annotated[
+        Number,
+        Field(ge=0, le=100),
+        Option("Decoding", Effect.PINNED, "Sample each method's last stage at this temperature. 0 is greedy."),
+    ] = 0.0
+    top_p: Annotated[
+        Number,
+        Field(gt=0, le=1),
+        Option(
+            "Decoding", Effect.PINNED, "Sample only among the likeliest tokens that have this probability together."
+        ),
+    ] = 1.0

@@ -1,6 +1,6 @@
 """`Capture`: what a model held while it read one prompt and one target."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,9 @@ from interp.core.errors import InterpError, unknown_name
 from interp.core.text import Span, printable
 from interp.data.conditions.context import Context
 from interp.model.lens import DIVERGENCES, Lens
+from interp.model.sites import Site
 from interp.probes.alignment import Alignment
+from interp.probes.attention_picture import AttentionPicture
 
 # The fields of a capture whose first axis is `layer`.
 BY_LAYER = ("pre_ffn", "post_ffn", "mean_passage_attention", "mean_section_attention", "attention_entropy")
@@ -35,6 +37,8 @@ class Capture:
         target_ids: The target's token ids.
         passage_spans: The `[start, end)` of each passage in `prompt_ids`.
         section_spans: The same for the text of each earlier stage, by its name.
+        spans: By name, a list of `[start, end)` in `prompt_ids`: "instruction", "passages", "mentions", "question",
+            each section, "cue", "last", "answer" and "all". The list of a span that the prompt lacks is empty.
         layers: The model's layer at each place of the axis `layer`, counting from 0.
         positions: The index into `token_ids` at each place of the axis `pos`.
         pre_ffn: The residual stream after attention and before the FFN, as `[layer, pos, d_model]`.
@@ -55,6 +59,7 @@ class Capture:
     target_ids: list[int]
     passage_spans: list[Span]
     section_spans: dict[str, Span]
+    spans: dict[str, list[Span]]
     layers: list[int]
     positions: list[int]
     pre_ffn: Float[Tensor, "layer pos d_model"]
@@ -69,6 +74,25 @@ class Capture:
     # A run builds the matrices only if a measure asks for them. They are much larger than all the rest.
     _read_attention: Callable[[], Tensor] | None = field(default=None)
     _read_account: Callable[[], Account] | None = field(default=None)
+    _sites: Mapping[Site, Tensor] = field(default_factory=dict)
+    _read_site: Callable[[Site], Tensor] | None = field(default=None)
+
+    def __getitem__(self, site: Site) -> Float[Tensor, "position width"]:
+        """Get a site's values. A measure may ask for any site, and others for those of `capture(sites=...)`.
+
+        Args:
+            site: The part, the layer and the positions.
+
+        Returns:
+            A row for each of its positions, as `[position, width]`.
+        """
+        if not isinstance(site, Site):
+            raise InterpError(f"A capture is indexed by an interp.Site, and not by {site!r:.60}.")
+        if site in self._sites:
+            return self._sites[site]
+        if self._read_site is None:
+            raise InterpError(f"This capture was made without {site!r}. Make it again with that among its sites=.")
+        return self._read_site(site)
 
     @cached_property
     def attention(self) -> Float[Tensor, "layer head pos key"]:
@@ -121,6 +145,25 @@ class Capture:
             raise unknown_name("divergence", divergence, DIVERGENCES)
         return self.lens.pks(self.pre_ffn, self.post_ffn, divergence).clone()
 
+    def plot_attention(self, layer: int, head: int, position: int | None = None) -> AttentionPicture:
+        """Draw one head's attention over the tokens, for a notebook. Each token is shaded by its share.
+
+        Args:
+            layer: The model's layer, counting from 0.
+            head: The head, counting from 0.
+            position: The index into `token_ids` of the token that attends. By default it is the prompt's last.
+
+        Returns:
+            The picture. A notebook shows it, and `print` gives the tokens that get most.
+        """
+        position = len(self.prompt_ids) - 1 if position is None else position
+        kept = {"layer": (layer, self.layers), "head": (head, list(range(self._heads)))}
+        for axis, (given, choices) in {**kept, "position": (position, self.positions)}.items():
+            if given not in choices:
+                raise InterpError(f"This capture has no {axis} {given!r}. It has {_listed(choices)}.")
+        shares = self.attention[self.layers.index(layer), head, self.positions.index(position), : position + 1]
+        return AttentionPicture(layer, head, self.tokens[: position + 1], shares.tolist())
+
     def at_target(self) -> "Capture":
         """Cut the axis `pos` down to the positions that predict the target.
 
@@ -170,6 +213,7 @@ class Capture:
             f"  lens(states)   [..., vocabulary={self.lens.vocabulary}]",
             f"  layers         {_listed(self.layers)}",
             f"  positions      {_listed(self.positions)}",
+            *(f"  [{site!r}]  {list(values.shape)}" for site, values in self._sites.items()),
         ]
         return printable("\n".join(lines))
 

@@ -1,6 +1,7 @@
 """From a model's passes to `Capture`s."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +12,8 @@ from interp.accounts.accounting import Accountant
 from interp.accounts.decision import Decision
 from interp.accounts.settings import CONFIRMED_HEADS
 from interp.core.errors import InterpError
-from interp.data.conditions.context import Context
+from interp.data.conditions.context import Context, Ineligible
+from interp.model.forward.hooks import Hook
 from interp.model.forward.items import Item
 from interp.model.forward.runner import Runner
 from interp.model.hardware import memory_guard, require_memory
@@ -21,6 +23,8 @@ from interp.model.prober import TOO_LATE, Prober
 from interp.model.products import at_least_float32
 from interp.model.recording import EveryPositionRecorder, Recorded, Recorder
 from interp.model.requests import Request
+from interp.model.site_reader import SiteReader
+from interp.model.sites import Site
 from interp.probes.capture import BY_LAYER, Capture
 from interp.probes.job import ProbeJob
 
@@ -48,19 +52,22 @@ class Capturer:
         self._accountant = Accountant(model, CONFIRMED_HEADS)
         self._current: Subject | None = None
         self._whole_matrices_are_read = False
+        self._sites_of_measures: dict[Site, None] = {}
+        self._site_values: dict[Site, Tensor] = {}  # of the current subject
 
     def each(self, jobs: Iterable[ProbeJob]) -> Iterator[tuple[ProbeJob, Subject, Capture, dict[str, Recorded]]]:
         """A capture of every wanted target of each job, with what was recorded of each target of its request.
 
-        A capture's attention and its account can be read until the next one is asked for.
+        A capture's attention, account and sites can be read until the next one is asked for.
         """
         for job, index, probed in self._prober.each((job, job.requests) for job in jobs):
             for target in job.requests[index].wanted:
                 subject = Subject(job.contexts[index], job.method, job.requests[index], target)
                 capture = self._capture(subject, probed.recorded[target], partial(probed.attention, target))
                 self._current = subject
+                self._site_values = {}
                 try:
-                    yield job, subject, self._with_account(capture, subject), probed.recorded
+                    yield job, subject, self._on_demand(capture, subject), probed.recorded
                 finally:
                     self._current = None
 
@@ -72,7 +79,20 @@ class Capturer:
         capture = self._capture(subject, recorded, _holding(recorded.attention))
         return _cut_to(capture, layers)
 
-    def everywhere(self, subject: Subject, layers: Sequence[int] = (), attention: bool = True) -> Capture:
+    def with_sites(self, subject: Subject, sites: Sequence[Site], layers: Sequence[int], attention: bool) -> Capture:
+        """The target's positions and those of the sites, from one whole pass."""
+        prompt = subject.request.prompt
+        target = subject.request.targets[subject.target]
+        reader = self._reader(subject, sites)
+        self._require_room(subject, len(target), layers, attention)
+        recorded = self._whole_pass(subject, Recorder(prompt, target, layers if attention else ()), reader.hooks)
+        require_finite(self._model, *reader.values.values())
+        capture = self._capture(subject, recorded, _holding(recorded.attention))
+        return replace(_cut_to(capture, layers), _sites=reader.values)
+
+    def everywhere(
+        self, subject: Subject, layers: Sequence[int] = (), attention: bool = True, sites: Sequence[Site] = ()
+    ) -> Capture:
         """Every position of the prompt and the target, from one whole pass."""
         model = self._model
         prompt = subject.request.prompt
@@ -80,15 +100,12 @@ class Capturer:
         length = len(prompt.ids) + len(target)
         layers = layers or self._all_layers
         self._require_room(subject, length, layers, attention)
-        at_target = Recorder(prompt, target)
+        reader = self._reader(subject, sites)
         at_all = EveryPositionRecorder(layers, length, attention=attention)
-        with memory_guard(f"capturing {length:,} positions"):
-            (output,) = Runner(model.backend).forward([Item(prompt, target, at_target.hooks, whole=True)], at_all.hooks)
-            recorded = at_target.recorded(output, model.network.device)
-            require_faithful_lens(model, recorded, target)
-        require_finite(model, at_all.residuals)
+        recorded = self._whole_pass(subject, Recorder(prompt, target), [*at_all.hooks, *reader.hooks])
+        require_finite(model, at_all.residuals, *reader.values.values())
         matrices = at_all.matrices.values.to(model.network.device) if at_all.matrices else None
-        capture = self._capture(subject, recorded, _holding(matrices))
+        capture = replace(self._capture(subject, recorded, _holding(matrices)), _sites=reader.values)
         pre_ffn, post_ffn = at_all.residuals.to(capture.pre_ffn)
         return replace(_cut_to(capture, layers), positions=list(range(length)), pre_ffn=pre_ffn, post_ffn=post_ffn)
 
@@ -102,24 +119,57 @@ class Capturer:
             return self.everywhere(subject).attention
 
         if self._whole_matrices_are_read:
-            return self._with_account(self.everywhere(subject), subject)
+            return self._on_demand(self.everywhere(subject), subject)
         capture = replace(self.everywhere(subject, attention=False), _read_attention=read_attention)
-        return self._with_account(capture, subject)
+        return self._on_demand(capture, subject)
 
     def account(self, subject: Subject) -> Account:
         """Raises `Ineligible` if no token decides between a gold answer and a substitute."""
         decision = Decision.of(subject.request)
         return self._accountant.account(decision, self._accountant.prefill(decision.prompt))
 
-    def _with_account(self, capture: Capture, subject: Subject) -> Capture:
-        """It is made only if a measure reads it."""
+    def _reader(self, subject: Subject, sites: Iterable[Site]) -> SiteReader:
+        """Raises `Ineligible` if the prompt lacks a site's span."""
+        reader = SiteReader(self._model, sites, subject.request.prompt, len(subject.request.targets[subject.target]))
+        advice = "Give fewer sites, or fewer positions"
+        require_memory(reader.value_count * _FLOAT32_BYTES, self._model.network.device, "Capturing the sites", advice)
+        return reader
+
+    def _whole_pass(self, subject: Subject, recorder: Recorder, hooks: Sequence[Hook]) -> Recorded:
+        model = self._model
+        item = Item(subject.request.prompt, subject.request.targets[subject.target], recorder.hooks, whole=True)
+        with memory_guard(f"capturing {item.length:,} positions"):
+            (output,) = Runner(model.backend).forward([item], hooks)
+            recorded = recorder.recorded(output, model.network.device)
+            require_faithful_lens(model, recorded, item.target)
+        return recorded
+
+    def _site_for_a_measure(self, subject: Subject, site: Site) -> Tensor:
+        """The named spans that measures have read before come in the same pass, since they will be asked for again."""
+        if self._current is not subject:
+            raise InterpError("A run's capture has its sites only during the measure's call. Read them there.")
+        if site not in self._site_values:
+            readers = [self._reader(subject, [site])]
+            for other in self._sites_of_measures.keys() - {site, *self._site_values}:
+                with suppress(Ineligible):
+                    readers.append(self._reader(subject, [other]))
+            recorder = Recorder(subject.request.prompt, subject.request.targets[subject.target])
+            self._whole_pass(subject, recorder, [hook for reader in readers for hook in reader.hooks])
+            for reader in readers:
+                self._site_values |= reader.values
+            if isinstance(site.at, str):
+                self._sites_of_measures[site] = None
+        return self._site_values[site].clone()
+
+    def _on_demand(self, capture: Capture, subject: Subject) -> Capture:
+        """Its account and its sites are computed only if a measure reads them."""
 
         def read_account() -> Account:
             if self._current is not subject:
                 raise InterpError("A run's capture has its account only during the measure's call. Read it there.")
             return self.account(subject)
 
-        return replace(capture, _read_account=read_account)
+        return replace(capture, _read_account=read_account, _read_site=partial(self._site_for_a_measure, subject))
 
     def _capture(self, subject: Subject, recorded: Recorded, read_attention: Callable[[], Tensor] | None) -> Capture:
         prompt = subject.request.prompt
@@ -134,6 +184,7 @@ class Capturer:
             target_ids=target_ids,
             passage_spans=list(prompt.passage_spans),
             section_spans=dict(prompt.section_spans),
+            spans=prompt.named_spans(),
             layers=list(self._all_layers),
             positions=list(range(first, first + len(target_ids))),
             pre_ffn=at_least_float32(recorded.pre_ffn),  # so that users' sums and norms do not round to 16 bits

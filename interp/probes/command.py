@@ -33,10 +33,10 @@ for _view in _VIEWS:
     _add_probe_command(_view)
 
 
-@app.command(rich_help_panel=CAUSE, epilog="Example: interp patch --dataset demo --limit 40")
+@app.command(rich_help_panel=CAUSE, epilog="Example: interp patch --over spans --limit 20")
 @with_settings(PatchSettings)
 def patch(settings: PatchSettings, context: typer.Context, out: Out = None, json: Json = False) -> None:
-    """Put the clean run's outputs into the edited run, layer by layer, and see how much of the margin comes back."""
+    """Put the clean run's outputs into the edited run, by layer, span or head, and see how much comes back."""
     _run_and_print("patch", settings, context, out, json)
 
 

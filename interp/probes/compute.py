@@ -12,13 +12,15 @@ from interp.model.requests import Request
 from interp.probes.heads import Heads
 from interp.probes.job import ProbeJob
 from interp.probes.leave_one_out import LeaveOneOut
+from interp.probes.map_design import BY_LAYER, MapDesign
 from interp.probes.measure import Measure
 from interp.probes.measures import attention
 from interp.probes.measures.logprobs import LOGPROBS
 from interp.probes.measures.pks import pks
+from interp.probes.patch_maps import PatchMap
 from interp.probes.patching import Patching
-from interp.probes.schemas import ATTRIBUTIONS, PATCHES, SCORES
-from interp.probes.settings import HeadOptions
+from interp.probes.schemas import ATTRIBUTIONS, SCORES
+from interp.probes.settings import HeadOptions, MapOptions
 from interp.runs.engine.analysis import Analysis, Prompts, Row, RowKey
 from interp.runs.engine.experiment import OnStart, RunPlace, run_experiment
 from interp.runs.engine.workspace import Inputs
@@ -58,8 +60,10 @@ def probe(settings: RunSettings, out: Path | None, inputs: Inputs, on_start: OnS
 
 
 def patch(settings: RunSettings, out: Path | None, inputs: Inputs, on_start: OnStart | None = None) -> RunPlace:
-    analyses = [*analyses_for(settings, probes=True), Patching(settings)]
-    return run_experiment(settings, out, inputs, analyses, purpose=PATCHES, on_start=on_start)
+    is_by_layer = MapDesign.of(settings.group(MapOptions)) == BY_LAYER
+    patching = Patching(settings) if is_by_layer else PatchMap(settings)
+    analyses = [*analyses_for(settings, probes=True), patching]
+    return run_experiment(settings, out, inputs, analyses, purpose=patching.tables[0], on_start=on_start)
 
 
 def attribute(settings: RunSettings, out: Path | None, inputs: Inputs, on_start: OnStart | None = None) -> RunPlace:

@@ -1,6 +1,6 @@
 """Leaving each passage out: the target's log-probability without it, beside the attention that it gets."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ from interp.data.conditions.context import Context
 from interp.model.requests import Request
 from interp.probes.schemas import ATTRIBUTIONS
 from interp.runs.engine.analysis import Job, PassageAnalysis, Prompts, Row, counterpart, require_passages_in
-from interp.runs.settings import RunSettings
+from interp.runs.engine.plan import Plan
 
 if TYPE_CHECKING:
     from interp.model.loaded import Model
@@ -20,10 +20,10 @@ class LeaveOneOut(PassageAnalysis):
     title = "Leaving passages out"
     tables = (ATTRIBUTIONS,)
 
-    def require_suitable(self, settings: RunSettings, contexts: Sequence[Context]) -> None:
-        if settings.block_passage:
+    def require_suitable(self, plan: Plan) -> None:
+        if plan.settings.block_passage:
             raise InterpError("Leaving a passage out renumbers the others. Leave out --block-passage.")
-        super().require_suitable(settings, contexts)
+        super().require_suitable(plan)
 
     def requests_for(self, prompts: Prompts, context: Context, request: Request) -> list[Request]:
         """Only the last prompt loses the passage: what earlier stages wrote stays."""

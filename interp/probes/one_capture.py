@@ -2,7 +2,7 @@
 
 import numbers
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 from interp.core.errors import InterpError
 from interp.data.conditions.built_in import resolved
 from interp.data.conditions.context import Ineligible
+from interp.model.forward.hook_points import hook_point
+from interp.model.sites import Site
 from interp.probes.capturing import Capturer, Subject
 from interp.probes.compute import Probes
 from interp.runs.engine.analysis import RowKey
@@ -17,6 +19,7 @@ from interp.runs.engine.compatibility import require_compatible
 from interp.runs.engine.effects import Work, require_effect
 from interp.runs.engine.plan import Plan, make_plan
 from interp.runs.engine.responses import Responses
+from interp.runs.engine.spans import require_spans
 from interp.runs.engine.targets import TargetPrompts
 from interp.runs.engine.workers.local import LocalWorker
 from interp.runs.engine.workspace import Inputs, Workspace
@@ -40,6 +43,7 @@ def capture_one(
     layers: Any,
     attention: bool,
     account: bool = False,
+    sites: Sequence[Site] = (),
 ) -> "Capture":
     """`path` is a run folder. What earlier stages write is read from there, or else generated and stored there."""
     plan = _plan(settings, inputs)
@@ -51,6 +55,7 @@ def capture_one(
         if skip.condition == condition:
             raise InterpError(f"Example {example.id} is not eligible for {condition}: {skip.reason}. Take another.")
     context = plan.by_key[example.id, condition]
+    require_spans([site.at for site in sites if isinstance(site.at, str)], plan, [context])
     require_effect(plan, Work(targets=settings.target, pks=True), RunFolder(path).manifest())
     with RunFolder(path).writing() as writer:
         workspace = Workspace(plan, writer, inputs)
@@ -58,9 +63,11 @@ def capture_one(
             worker = workspace.workers
             assert isinstance(worker, LocalWorker)
             chosen = _chosen_layers(layers, worker.answering_model.layer_count)
+            for site in sites:
+                hook_point(worker.answering_model.network, worker.answering_model.family, site)
             prompts = TargetPrompts(workspace, Responses(workspace), stage)
             contexts = prompts.prepare({(example.id, condition)})
-            job, skips = Probes(settings, with_mentions=account).job(
+            job, skips = Probes(settings, with_mentions=True).job(
                 prompts, contexts, {RowKey.of(PROBES, context, stage.method, target)}
             )
             for skip in skips:
@@ -72,7 +79,9 @@ def capture_one(
             subject = Subject(context, stage.method, next(one for one in job.requests if one.wanted), target)
             capturer = Capturer(worker.answering_model)
             if every_position:
-                capture = capturer.everywhere(subject, chosen, attention)
+                capture = capturer.everywhere(subject, chosen, attention, sites)
+            elif sites:
+                capture = capturer.with_sites(subject, sites, chosen, attention)
             else:
                 capture = capturer.at_target(subject, job.requests, chosen, attention)
             return _with_account(capture, capturer, subject) if account else capture

@@ -1,15 +1,15 @@
 """Activation patching: the margin of the edited run, with one layer's output taken from the baseline's."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from interp.core.errors import InterpError
 from interp.data.conditions.context import Context, Ineligible
 from interp.model.requests import Request
-from interp.probes.patched import COMPONENTS
+from interp.probes.map_design import BY_LAYER, COMPONENTS
 from interp.probes.schemas import PATCHES
 from interp.runs.engine.analysis import TOO_LONG, Job, PerPromptAnalysis, Prompts, Row, counterpart, one_by_one
-from interp.runs.settings import RunSettings
+from interp.runs.engine.plan import Plan
 
 if TYPE_CHECKING:
     from interp.model.loaded import Model
@@ -18,16 +18,17 @@ if TYPE_CHECKING:
 class Patching(PerPromptAnalysis):
     title = "Patching"
     tables = (PATCHES,)
+    selection: Mapping[str, Sequence[str]] = {"map": [BY_LAYER.name]}
 
     def applies(self, context: Context) -> bool:
         return bool(context.baseline)
 
-    def require_suitable(self, settings: RunSettings, contexts: Sequence[Context]) -> None:
-        if {"substitute", "response"} & set(settings.target):
+    def require_suitable(self, plan: Plan) -> None:
+        if {"substitute", "response"} & set(plan.settings.target):
             raise InterpError(
                 "Patching measures the margin of the gold answer. Give --target gold, decision or after-rationale."
             )
-        if not any(map(self.applies, contexts)):
+        if not any(map(self.applies, plan.contexts)):
             raise InterpError("Patching needs a --condition with a baseline, such as counter-all.")
 
     def requests_for(self, prompts: Prompts, context: Context, request: Request) -> list[Request]:
@@ -35,24 +36,26 @@ class Patching(PerPromptAnalysis):
             raise Ineligible(TOO_LONG if context.substitute else "it has no substitute")
         if not (baselines := prompts.baselines(context)):
             raise Ineligible("it has no baseline")
-        return [request, counterpart(prompts, baselines[0], request)]
+        return [request, counterpart(prompts, baselines[0], request, with_mentions=self.locates_spans)]
 
     def start(self, model: "Model") -> Callable[[Iterable[Job]], Iterator[Row]]:
         from interp.probes.patcher import Patcher
 
         patcher = Patcher(model)
+        patches = [[cell] for cell in BY_LAYER.cells(model.layer_count, model.head_count)]
 
         def rows(job: Job) -> Iterator[Row]:
             edited, baseline = job.requests
-            logprobs = patcher.each_site(baseline.prompt, edited.prompt, list(edited.targets.values()))
+            logprobs = patcher.patch(baseline.prompt, edited.prompt, list(edited.targets.values()), patches)
+            by_component = logprobs.patched.reshape(model.layer_count, len(COMPONENTS), -1).transpose(1, 0, 2)
             # The last axis is the gold answer, then the substitute.
-            patched = logprobs.patched[..., 0] - logprobs.patched[..., 1]
+            patched = by_component[..., 0] - by_component[..., 1]
             margins = {
                 "baseline_margin": float(logprobs.source[0] - logprobs.source[1]),
-                "margin": float(logprobs.edited[0] - logprobs.edited[1]),
+                "margin": float(logprobs.destination[0] - logprobs.destination[1]),
             }
-            gold = {"gold_logprob": float(logprobs.edited[0])}
-            for component, by_layer in zip(COMPONENTS, logprobs.patched[..., 0].tolist(), strict=True):
+            gold = {"gold_logprob": float(logprobs.destination[0])}
+            for component, by_layer in zip(COMPONENTS, by_component[..., 0].tolist(), strict=True):
                 gold[f"{component}_gold_logprob"] = by_layer
             (key,) = job.keys
             yield Row(key, margins | gold | dict(zip(COMPONENTS, patched.tolist(), strict=True)))

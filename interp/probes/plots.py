@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from interp.core.errors import InterpError
 from interp.probes.measure_view import MeasureView
 from interp.probes.tables import ProbeTables
 
@@ -106,6 +107,24 @@ class ProbePlots(ProbeTables):
         patched = self.only(self.patches["example_id"])
         figure = causes.patching_figure(self.patching(), patched.pks(), self.pks_unit, self.model_name)
         return scores.with_pks_controls(figure, patched.pks_controls())
+
+    def plot_patch_map(self, over: str | None = None) -> "go.Figure":
+        """Draw `patch_map` as a heat map for each condition and part, in nats.
+
+        Args:
+            over: "layers", "spans" or "heads", for a folder that holds several maps.
+
+        Returns:
+            A Plotly figure.
+        """
+        from interp.probes.figures import causes
+
+        table = self.patch_map(over)
+        names = table["map"].unique()
+        if len(names) != 1:
+            held = f"holds the maps {'; '.join(names)}" if len(names) else "holds no such map"
+            raise InterpError(f"This run {held}. Draw what one call of interp.patch returns, or give over=.")
+        return causes.patch_map_figure(table, self.model_name)
 
     def plot_attribution(self) -> "go.Figure":
         """Draw `passage_effects`: each passage's attention against the effect of leaving it out.

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from interp.runs.schemas import IDS, MATRIX, OF_A_TARGET, VECTOR, Table
+from interp.runs.schemas import IDS, MATRIX, OF_A_TARGET, TEXT, VECTOR, Table
 
 _PATCHED_GOLD = ("ffn_gold_logprob", "attention_gold_logprob", "residual_gold_logprob")
 HEADS = Table(
@@ -21,6 +21,22 @@ PATCHES = Table(
         **dict.fromkeys(_PATCHED_GOLD, pa.list_(pa.float64())),
     },
     axes=dict.fromkeys(("ffn", "attention", "residual", *_PATCHED_GOLD), ("layer",)),
+)
+ALL_CELLS = "all"  # in `cells`. A row that confirms some of an estimate's has their digest there
+MAPS = Table(
+    "maps",
+    {
+        **OF_A_TARGET,
+        **dict.fromkeys(("map", "cells", "over", "direction"), TEXT),
+        "is_exact": pa.bool_(),
+        "baseline_margin": pa.float64(),
+        "margin": pa.float64(),
+        "part": pa.list_(TEXT),
+        "layer": IDS,
+        "span": pa.list_(TEXT),
+        "head": IDS,
+        "change": pa.list_(pa.float64()),
+    },
 )
 ATTRIBUTIONS = Table(
     "attributions",

@@ -7,8 +7,19 @@ import pandas as pd
 
 from interp.core.errors import unknown_name
 from interp.probes.measure_tables import MeasureTables
-from interp.probes.schemas import ATTRIBUTIONS, HEADS, PATCHES
-from interp.probes.summaries import attention, control, heads, leave_one_out, margins, patching, pks_controls, probes
+from interp.probes.schemas import ATTRIBUTIONS, HEADS, MAPS, PATCHES
+from interp.probes.settings import MapOptions
+from interp.probes.summaries import (
+    attention,
+    control,
+    heads,
+    leave_one_out,
+    maps,
+    margins,
+    patching,
+    pks_controls,
+    probes,
+)
 from interp.probes.summaries.quantities import columns_beside, compared
 from interp.runs.results import judging
 from interp.runs.results.contrasts import contrasts
@@ -33,6 +44,11 @@ class ProbeTables(MeasureTables):
     def patches(self) -> pd.DataFrame:
         """The margin with each layer's output patched."""
         return self._read(PATCHES)
+
+    @cached_property
+    def maps(self) -> pd.DataFrame:
+        """Each example's change in the margin, for every cell of a patching map."""
+        return self._read(MAPS)
 
     @cached_property
     def attributions(self) -> pd.DataFrame:
@@ -179,6 +195,22 @@ class ProbeTables(MeasureTables):
         """
         return self._patching.copy()
 
+    def patch_map(self, over: str | None = None) -> pd.DataFrame:
+        """Give the change in the margin for each cell of a patching map.
+
+        Args:
+            over: "layers", "spans" or "heads", for a folder that holds several maps. By default all are given.
+
+        Returns:
+            One row per map, method, target, condition and cell. A cell has its `part`, `layer`, `span` and `head`.
+            `change` is in nats, and `recovery` is its share of the gap between the two runs. In an estimated map,
+            `estimate` is attribution patching's, and `change` is the exact value wherever `is_exact` says so.
+        """
+        table = self._patch_map
+        if over is not None and over not in (known := MapOptions.options()["over"].choices):
+            raise unknown_name("over", over, known)
+        return table[table["over"] == over].reset_index(drop=True) if over else table.copy()
+
     def patch_agreement(self) -> pd.DataFrame:
         """Give Spearman's correlation across layers between the change in PKS and patching, from -1 to 1.
 
@@ -236,6 +268,12 @@ class ProbeTables(MeasureTables):
     @cached_property
     def _patching(self) -> pd.DataFrame:
         return patching.patching(self._patches)
+
+    @cached_property
+    def _patch_map(self) -> pd.DataFrame:
+        by_layer = self._selected(maps.as_a_map(self.patches))
+        rows = pd.concat([table for table in (by_layer, self.maps) if len(table)] or [self.maps], ignore_index=True)
+        return maps.patch_map(rows.merge(self.contexts[["example_id", "condition", "baseline"]]))
 
     @cached_property
     def _patch_agreement(self) -> pd.DataFrame:

@@ -1,13 +1,18 @@
 """How probes are shown: their sections of the page, and their tables in a terminal."""
 
 from collections.abc import Collection, Iterator
+from typing import Any
 
+import pandas as pd
 from rich.console import Console
 
+from interp.display.findings import paragraphs_of
 from interp.display.sections import Drawing, Section
-from interp.display.terminal import print_text_table
+from interp.display.terminal import print_text_table, text
 from interp.display.text_table import TextTable
 from interp.probes.layer_chart import print_attention_map, print_patching, print_pks
+from interp.probes.map_design import BY_LAYER
+from interp.probes.map_findings import drawn_maps, map_sentences
 from interp.probes.measure_view import MeasureView, own_views
 from interp.probes.plots import ProbePlots
 from interp.probes.tables import ProbeTables
@@ -47,7 +52,12 @@ def _print_analyses(views: Collection[str], out: Console, run: ProbeTables) -> N
             print_text_table(out, measures.by_axes_table(run, view))
     if "heads" in views:
         print_text_table(out, causes.heads_table(run))
-    if "patch" in views:
+    if "patch" in views and drawn_maps(run):
+        for table in drawn_maps(run):
+            print_text_table(out, causes.patch_map_table(table))
+        for name, paragraph in paragraphs_of(list(map_sentences(run))).items():
+            out.print(text(f"\n{name}: {paragraph}"))
+    if "patch" in views and BY_LAYER.name in run.selection.get("map", [BY_LAYER.name]):
         patched = run.only(run.patches["example_id"])
         print_patching(out, run.patching(), patched.pks())
         if "pks" not in views:
@@ -112,6 +122,20 @@ def _own_measure(run: ProbePlots, view: MeasureView) -> Section:
     return Section(f"measure-{name}", title, view.description, [*parts, overall, measures.by_axes_table(run, view)])
 
 
+def _map_section(table: pd.DataFrame, name: str, model: str) -> Section:
+    def draw() -> Any:
+        from interp.probes.figures.causes import patch_map_figure
+
+        return patch_map_figure(table, model)
+
+    first = table.iloc[0]
+    about = (
+        "Each cell is copied from one run into the other, and all that follows is computed again. "
+        f"This map is “{first['map']}”."
+    )
+    return Section(name, f"Patching over {first['over']}", about, [Drawing(name, draw), causes.patch_map_table(table)])
+
+
 def _cause_sections(run: ProbePlots) -> Iterator[Section]:
     if len(run.heads):
         about = "Each head is scored by how much it looks at the passages, and at the answer in them."
@@ -122,6 +146,8 @@ def _cause_sections(run: ProbePlots) -> Iterator[Section]:
         )
         tables = [causes.agreement_table(run), causes.patching_table(run)]
         yield Section("patching", "Patching", about, [Drawing("patching", run.plot_patching), *tables])
+    for number, table in enumerate(drawn_maps(run), 1):
+        yield _map_section(table, "patch-map" if number == 1 else f"patch-map-{number}", run.model_name)
     if len(run.attributions):
         about = "Each passage is removed in turn. The more the target's log-probability drops, the more it mattered."
         tables = [causes.attribution_table(run), causes.effects_table(run)]

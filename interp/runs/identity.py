@@ -15,7 +15,7 @@ from interp.core.fingerprints import fingerprint
 from interp.core.manifests import Manifest
 from interp.core.options import Effect, Option, flag
 from interp.core.settings import as_json
-from interp.model.settings import InterventionOptions
+from interp.model import interventions
 from interp.runs.migrations import edits_of
 from interp.runs.settings import RunSettings
 
@@ -236,7 +236,7 @@ def generation_key(manifest: Manifest, with_adapter: bool, decoding: Mapping[str
             [manifest["model"][key] for key in ("id", "fingerprint")],
             [manifest["generation"].get(key) for key in ("served_model", "server")],
             manifest["adapter"]["sha256"] if with_adapter and "adapter" in manifest else None,
-            _values(manifest["settings"], InterventionOptions.options()),
+            _values(manifest["settings"], _named(*interventions.NAMES)),
             decoding,
             manifest["settings"].get("contrast") if decoding["decoder"] != "greedy" else None,
             manifest["decoders"].get(decoding["decoder"], {}).get("fingerprints", [])[:1],
@@ -250,7 +250,7 @@ def planned_work_key(settings: RunSettings, model_id: str, *, is_probe: bool, is
     if is_probe:
         names += ["dataset", "top_k", *_with_effect(settings.options(), Effect.PINNED)]
     if is_decoded:
-        names += ["decoder", "contrast", "steer", "gate", "random_heads"]
+        names += ["decoder", "contrast", "temperature", "top_p", "steer", "gate", "random_heads"]
     return [model_id, _values(settings.as_json(), _named(*names))]
 
 

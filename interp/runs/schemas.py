@@ -130,6 +130,11 @@ RESPONSES = Table(
     },
     axes={"prompt_ids": ("position",)},
 )
+# The further samples of a method's last stage, from 1 on. Sample 0 is its row in `responses`, which has the prompt.
+SAMPLES = Table(
+    "samples",
+    {**KEY_OF_A_RESPONSE, "stage": TEXT, "sample": pa.int32(), "text": TEXT, "finish_reason": TEXT},
+)
 # Apart from `responses`, since a time differs whenever it is taken. A response's row may be missing, or repeated.
 COSTS = Table(
     "costs",
@@ -159,7 +164,7 @@ SKIPPED = Table(
 )
 
 RUN_TABLES: dict[str, Table] = {
-    table: table for table in (CONTEXTS, PROBES, CRITIQUES, RESPONSES, COSTS, BANKS, SKIPPED)
+    table: table for table in (CONTEXTS, PROBES, CRITIQUES, RESPONSES, SAMPLES, COSTS, BANKS, SKIPPED)
 }
 # These are there from the start. Any other has a folder only once it has rows.
 IN_EVERY_FOLDER = (CONTEXTS, PROBES, RESPONSES, BANKS, SKIPPED)

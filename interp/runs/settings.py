@@ -10,6 +10,7 @@ from interp.core.option_values import AT_LEAST_ONE, EXTENSIONS, NAMES, Number, S
 from interp.core.options import Effect, Option, no_effect
 from interp.core.settings import Settings, as_json
 from interp.data.settings import ContextOptions, PromptOptions
+from interp.model.intervention import Intervention
 from interp.model.settings import (
     AdapterOptions,
     DecodingOptions,
@@ -52,6 +53,19 @@ class SelfRagOptions(Settings):
         Field(ge=0, le=1),
         Option("Self-RAG", Effect.PINNED, "Adaptive retrieves if the model's probability of asking is above this."),
     ] = 0.2
+
+
+class SampleOptions(Settings):
+    samples: Annotated[
+        Whole,
+        Field(ge=1, le=1000),
+        Option(
+            "Decoding",
+            Effect.SELECTS,
+            "Sample this many responses to each prompt. A question's score is the mean of its responses'.",
+            metavar="N",
+        ),
+    ] = 1
 
 
 class CellOptions(Settings):
@@ -100,13 +114,18 @@ class PromptedOptions(
     """Those of every job that puts a data set's questions to a model."""
 
 
-class RunSettings(PromptedOptions, SelfRagOptions, CellOptions, TargetOptions):
+class RunSettings(PromptedOptions, SampleOptions, SelfRagOptions, CellOptions, TargetOptions):
     """Every option that the loop reads. One that the job does not have stands at its default.
 
     Attributes:
         own: The options of the job's feature, each with its name and its value. The loop only stores and pins them.
     """
 
+    # No job takes it as a flag or a keyword. It comes from the `with` blocks around a call.
+    intervene: Annotated[
+        tuple[Intervention, ...],
+        Option("Interventions", Effect.PINNED, "What `Model.intervene` does to the model."),
+    ] = ()
     own: tuple[tuple[str, Option, Any], ...] = ()
 
     def group(self, group: type[Group]) -> Group:

@@ -171,7 +171,7 @@ def test_ray_workers_get_the_code_without_the_file(own, model_folder, tmp_path):
         torch.set_num_threads(threads)
     script = f"""
 import shutil, torch, interp
-from interp import extensions
+from interp.core import extensions
 torch.set_num_threads(2)
 values = {{option: extensions.load(reference) for option, reference in {named!r}.items()}}
 shutil.rmtree({str(own.parent)!r})

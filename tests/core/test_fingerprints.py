@@ -91,7 +91,7 @@ def test_a_deep_structure_needs_no_recursion():
 def test_it_is_the_same_in_another_process(loaded, tmp_path):
     expected = [fingerprint(loaded(source_of(change, 1))) for change in CHANGES.values()]
     printed = output_of(f"""
-from interp import extensions
+from interp.core import extensions
 from interp.core.fingerprints import fingerprint
 for number in range({len(CHANGES)}):
     print(fingerprint(extensions.load({str(tmp_path)!r} + f"/file{{number}}.py:f")))

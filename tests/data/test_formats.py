@@ -231,7 +231,8 @@ def test_a_gigabyte_of_top_100_results_reads_in_under_500_mb(tmp_path):
         gzip.compress(f"[{record}".encode()) + gzip.compress(f",{record}".encode()) * count + gzip.compress(b"]")
     )
     read, peak = output_of(f"""
-from interp.data.dataset import load_dataset, RunSettings
+from interp.data.dataset import load_dataset
+from interp.runs.settings import RunSettings
 print(len(load_dataset({str(path)!r}, RunSettings()).examples), peak())
 """).split()
     assert int(read) == count + 1

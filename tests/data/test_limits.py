@@ -67,12 +67,12 @@ def test_a_file_that_unpacks_too_far_is_refused_under_a_memory_cap(name, tmp_pat
     (tmp_path / "data").write_bytes(TOO_LARGE[name]())
     message = output_of(f"""
 import resource, interp
-from interp.data.dataset import Settings, load_dataset
+from interp.data.dataset import ContextOptions, load_dataset
 from interp.data.formats import parquet, workbook
 cap = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize() + 2**31
 resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
 try:
-    load_dataset({str(tmp_path / "data")!r}, Settings())
+    load_dataset({str(tmp_path / "data")!r}, ContextOptions())
 except interp.InterpError as error:
     print(error, peak() < 2**30)
 """)

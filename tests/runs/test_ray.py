@@ -147,3 +147,18 @@ def test_sharing_out(nodes, settings, expected):
 def test_a_loaded_model_cannot_be_given_to_workers():
     with pytest.raises(InterpError, match="name or folder"):
         interp.probe("demo", tiny.network(), workers=2, limit=1, progress=False)
+
+
+def test_interventions_and_samples_hold_on_workers(model_folder):
+    model = interp.load_model(model_folder, device="cpu")
+    ends = interp.Site("residual", 0, at=lambda prompt: [end - 1 for _, end in prompt.spans["passages"]])
+    same = {"limit": 2, "max_new_tokens": 4, "temperature": 1, "samples": 2, "probes": True, "progress": False}
+    plain = interp.evaluate("demo", model, **same)
+    with model.intervene(ends, add=torch.arange(32.0)), model.intervene(interp.Site("ffn", 1, "answer"), scale=-1):
+        here = interp.evaluate("demo", model, **same)
+        there = interp.evaluate("demo", model, workers=2, **same)
+    assert there.responses["text"].tolist() == here.responses["text"].tolist() != plain.responses["text"].tolist()
+    assert there.scores()["logprob"].tolist() == pytest.approx(here.scores()["logprob"].tolist(), abs=1e-3)
+    model.network.lm_head.weight.data *= 2
+    with pytest.raises(InterpError, match="with its weights unchanged"):
+        interp.evaluate("demo", model, workers=2, **same)

@@ -155,7 +155,7 @@ assert "torch" not in sys.modules
 def test_memory_is_flat_over_a_thousand_examples(model_folder, tmp_path):
     small, large = output_of(f"""
 import interp
-from interp.probes.measures import probes
+from interp.probes import compute as probes
 rows = [{{"question": f"In what year was bridge {{n}} built?", "answers": [str(1000 + n)],
           "ctxs": [f"It was built in {{1000 + n}}." + " It is long." * 30]}} for n in range(1000)]
 peaks, real = [], probes._described

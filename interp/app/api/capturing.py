@@ -7,6 +7,7 @@ from interp.app.api.arguments import Folder, inputs_and_settings, working_folder
 from interp.app.api.signatures import with_options
 from interp.core.errors import unknown_name
 from interp.core.progress import showing
+from interp.model.sites import Site, as_sites
 from interp.probes.capture import Capture
 from interp.probes.measure import POSITIONS
 from interp.probes.one_capture import capture_one
@@ -18,6 +19,7 @@ def capture(
     dataset: Any = None,
     model: Any = None,
     *,
+    sites: Site | Iterable[Site] = (),
     positions: Literal["target", "all"] = "target",
     layers: int | str | Iterable[int] | None = None,
     attention: bool = True,
@@ -33,6 +35,7 @@ def capture(
     the seeded sample is taken. The prompt is that of one `method` in one `condition`, exactly as a run would probe it.
 
     Args:
+        sites: What else to read. `capture[site]` then gives each, and nothing is kept of any other position.
         positions: "target" keeps the positions that predict the target's tokens. "all" keeps every position, with
             whole attention matrices. A capture that would not fit in memory is refused before it is made.
         layers: The layers to keep, counting from 0: `20`, `[4, -1]` or `"24-29"`. By default all are kept.
@@ -46,8 +49,16 @@ def capture(
     """
     if positions not in POSITIONS:
         raise unknown_name("positions", str(positions), POSITIONS)
+    wanted = as_sites(sites)
     inputs, chosen = inputs_and_settings(dataset, model, tokenizer, settings, CaptureSettings)
     with showing(progress), working_folder(out) as (path, _):
         return capture_one(
-            chosen, path, inputs, every_position=positions == "all", layers=layers, attention=attention, account=account
+            chosen,
+            path,
+            inputs,
+            every_position=positions == "all",
+            layers=layers,
+            attention=attention,
+            account=account,
+            sites=wanted,
         )

@@ -106,14 +106,14 @@ def patch(
     progress: bool = True,
     **settings: Any,
 ) -> Run:
-    """Patch each layer's FFN, attention and residual output from the clean run into the edited one.
+    """Patch the clean run's values into the edited one: each layer's, each span's of each layer, or each head's.
 
     Args:
         out: The folder in which the run is stored and resumed. Without one, the run lasts as long as the result.
         **settings: The options.
 
     Returns:
-        The run, which also has all that `probe` stores. See its `patching` and `plot_patching`.
+        The run, which also has all that `probe` stores. See its `patch_map` and `plot_patch_map`.
     """
     return run_as_asked(dataset, model, tokenizer, out, progress, settings, PatchSettings, probing.patch)
 

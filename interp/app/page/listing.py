@@ -56,7 +56,7 @@ def lines_of(run: RunTables) -> pd.DataFrame:
     lines = scores.astype(dict.fromkeys(keys, object))
     for table in filter(len, by_target):
         lines = lines.merge(table.astype(dict.fromkeys(keys, object)), how="outer", on=keys)
-    answers = run.answers()
+    answers = run._first_answers
     answers = answers.assign(
         gives=given_answers(answers), answer=answers["strict_accuracy"].map({1: "right", 0: "wrong"})
     )

@@ -63,6 +63,10 @@ def closed_book(_context: SourceContext, _rng: random.Random) -> Sequence[Passag
 def counterfactual(name: str, context: SourceContext, _rng: random.Random) -> Iterable[Passage]:
     """The substitute in place of the answer: in every passage that holds it, or in half of them."""
     case = context.case
+    if case.example.is_raw:
+        if name not in case.example.prepared:
+            raise Ineligible("it has no corrupted prompt" if name == names.COUNTER_ALL else _ONLY_ONE)
+        return case.example.prepared[name]
     if case.example.conflict:
         return case.ordered(with_false_passages(name, case))
     is_mix = name == names.COUNTER_MIX

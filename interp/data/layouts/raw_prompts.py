@@ -1,4 +1,7 @@
-"""Raw prompts, each with a true and a false continuation, as in Ortu et al.'s version of CounterFact."""
+"""Raw prompts, each with a true and a false continuation, as in Ortu et al.'s version of CounterFact.
+
+A row with a `corrupted` prompt too is a pair, as circuit tasks have them.
+"""
 
 from functools import partial
 
@@ -10,6 +13,8 @@ def _read(gold: str, false: str, cells: Cells) -> Found:
     if any(map(cells.has, (*QUESTION_FIELDS["question"], *QUESTION_FIELDS["passages"]))):
         return {}  # its `prompt` is then a question, or a log of what was sent
     columns = {"prompt": "prompt", "answers": gold, "substitute": false}
+    if corrupted := next(filter(cells.has, ("corrupted", "corrupted_prompt")), None):
+        columns["corrupted"] = corrupted
     return {field: (column, cells.raw(column)) for field, column in columns.items()}
 
 

@@ -4,12 +4,15 @@ import copy
 import hashlib
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby, zip_longest
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from interp.core.errors import InterpError, first_line, unknown_name
+from interp.core.matching import Matcher
 from interp.core.text import Span
+from interp.data.prompts.places import spans_between
 from interp.data.records import USER, Passage, Turn
 
 REPLY = "[[reply]]"  # on a line of its own: what follows it are the first words of the model's reply
@@ -20,6 +23,17 @@ DEMONSTRATIONS = "demonstrations"
 
 
 HeadFactors = tuple[tuple[int, int, float], ...]  # of a steering: a layer, a head of it, and the factor on its output
+
+
+class Mentioned(NamedTuple):
+    """The spellings of the true answer and of the false one, which count as mentions in the passages."""
+
+    true: tuple[str, ...] = ()
+    false: tuple[str, ...] = ()
+
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        return *self.true, *self.false
 
 
 @dataclass(frozen=True)
@@ -43,25 +57,69 @@ class PromptText:
     documents_span: Span | None = None  # all that stands for {passages}
     source_spans: tuple[Span, ...] = ()  # the parts of the passages that can be cited
     history: tuple["PromptText", ...] = ()  # a conversation's exchanges, which follow the demonstrations
+    mentioned: Mentioned = field(default_factory=Mentioned)
+    takes_interventions: bool = False  # those that act at some positions only, which a method's last stage takes
+    turns: tuple[tuple[str, Span], ...] = ()  # if given, the message is a whole conversation: each role with its text
 
     @property
     def cue(self) -> str:
         """The last line of the reply's opening, or of a message with its own frame. A target continues it."""
         return (self.reply if self.as_text is None else self.message).rpartition("\n")[2]
 
+    @property
+    def instruction_spans(self) -> tuple[Span, ...]:
+        """The message's own words: what is no passage, no question and no earlier stage's text."""
+        parts = [*self.passage_spans, *self.question_spans, *self.section_spans.values()]
+        parts += [self.documents_span] if self.documents_span else []
+        wholes = [span for _, span in self.turns] or [(0, len(self.message))]
+        left = (span for whole in wholes for span in spans_between(whole, parts))
+        return tuple(filter(None, map(self.stripped, left)))
+
+    def stripped(self, span: Span) -> Span | None:
+        """Without the white space at its ends, or None if that is all that it has."""
+        text = self.message[span[0] : span[1]]
+        start = span[1] - len(text.lstrip())
+        return (start, start + len(text.strip())) if text.strip() else None
+
+    def mentioning(self, mentioned: Mentioned) -> Self:
+        """With where the passages spell an answer, or the substitute that an edit has put in its place."""
+        return replace(
+            self,
+            mentioned=mentioned,
+            mention_spans=self._in_the_passages(mentioned.spellings),
+            substitute_spans=self._in_the_passages(mentioned.false),
+        )
+
     def showing(self, passages: Sequence[Passage]) -> "PromptText":
-        """The same prompt with other passages. It no longer knows where its other parts are."""
+        """The same prompt with other passages, of which none is blocked or marked as a source."""
         assert self.documents_span
         start, end = self.documents_span
         message, spans = _with_passages(self.message[:start], passages)
-        return PromptText(
-            message + self.message[end:],
-            tuple(spans),
-            self.reply,
-            shared=self.shared,
-            earlier_turns=self.earlier_turns,
-            head_factors=self.head_factors,
-            history=self.history,
+
+        def moved(span: Span) -> Span:
+            shift = len(message) - end if span[0] >= end else 0
+            return span[0] + shift, span[1] + shift
+
+        return replace(
+            self,
+            message=message + self.message[end:],
+            passage_spans=tuple(spans),
+            documents_span=(start, len(message)),
+            section_spans={name: moved(span) for name, span in self.section_spans.items()},
+            question_spans=tuple(map(moved, self.question_spans)),
+            blocked=(),
+            source_spans=(),
+            closed_book=None,
+        ).mentioning(self.mentioned)
+
+    def _in_the_passages(self, spellings: Sequence[str]) -> tuple[Span, ...]:
+        if not spellings:
+            return ()
+        matcher = Matcher(spellings)
+        return tuple(
+            (start + first, start + last)
+            for start, end in self.passage_spans
+            for first, last in matcher.spans(self.message[start:end])
         )
 
 

@@ -4,11 +4,11 @@ import bisect
 import datetime
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from operator import itemgetter
 from typing import Any
 
@@ -17,6 +17,7 @@ from rapidfuzz.distance import Prefix
 from interp.core.errors import InterpError, first_line
 from interp.core.scoring import thinking
 from interp.core.text import Span
+from interp.data.prompts.places import ALL, ANSWER, LAST, Place, Placed, PromptView, placed_in, spans_between
 from interp.data.prompts.templates import HeadFactors, PromptText
 
 # Some chat templates print today's date, and a resumed run must have the same prompts.
@@ -28,6 +29,8 @@ _PINNED_CLOCK = (
 )
 NEXT_TURN = "\n====="  # parts the turns where there is no chat template; a base model goes on to write one
 _PLACEHOLDER = "\ue000message\ue000"
+
+Messages = list[dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,9 @@ class Prompt:
     head_factors: HeadFactors = ()  # those that steer it
     steered_from: int = 0  # where they begin to act: at the last token that the model did not write itself
     source_spans: tuple[Span, ...] = ()  # the parts of the passages that can be cited, if those were asked for
+    instruction_spans: tuple[Span, ...] = ()  # the message's own words around its parts, if those were asked for
+    cue_start: int | None = None  # where the message ends, likewise
+    placed: tuple[Placed, ...] = ()  # where each intervention acts that does not treat all positions alike
 
     def steered_by(self, head_factors: HeadFactors) -> "Prompt":
         """Steered from its last token on. Whatever is added to its ids later is steered too."""
@@ -71,6 +77,25 @@ class Prompt:
     def spans(self) -> list[Span]:
         return [*self.passage_spans, *self.section_spans.values()]
 
+    def named_spans(self) -> dict[str, list[Span]]:
+        """Those that a site can name. The list of one that the prompt lacks is empty."""
+        length = len(self.ids)
+        spans = {
+            "instruction": self.instruction_spans,
+            "passages": self.passage_spans,
+            "mentions": self.mention_spans,
+            "question": self.question_spans,
+            **{name: [span] for name, span in self.section_spans.items()},
+            "cue": [] if self.cue_start is None else [(self.cue_start, length - 1)],
+            LAST: [(length - 1, length)],
+            ANSWER: [(length - 1, length)],
+            ALL: [(0, length)],
+        }
+        return {name: [(start, end) for start, end in own if start < end] for name, own in spans.items()}
+
+    def view(self, tokenizer: Any) -> PromptView:
+        return PromptView(self.ids, self.named_spans(), tokenizer)
+
     def key_mask(self) -> list[int]:
         return [int(not any(start <= place < end for start, end in self.blocked)) for place in range(len(self.ids))]
 
@@ -79,19 +104,23 @@ class Prompt:
         differences = [place for place, (a, b) in enumerate(zip(self.ids, other.ids, strict=False)) if a != b][:1]
         blocked_in_one = [start for start, _ in set(self.blocked) ^ set(other.blocked)]
         steered = [prompt.steered_from for prompt in (self, other) if prompt.head_factors]
-        return min(len(self.ids), len(other.ids), *differences, *blocked_in_one, *steered)
+        both = zip_longest(self.placed, other.placed, fillvalue=Placed())
+        changed_in_one = [position for own, others in both for position, _ in own.starts ^ others.starts]
+        return min(len(self.ids), len(other.ids), *differences, *blocked_in_one, *steered, *changed_in_one)
 
 
 class PromptEncoder:
     """Wraps a message as the model expects it. Whatever the message holds, it stays text."""
 
-    def __init__(self, tokenizer: Any, chat_template: bool = True) -> None:
+    def __init__(self, tokenizer: Any, chat_template: bool = True, places: Sequence[Place] = ()) -> None:
+        """`places` are those of the interventions, which it finds in each prompt that takes them."""
         if not getattr(tokenizer, "is_fast", False):
             raise InterpError(
                 "This tokenizer cannot say where its tokens lie in the text. "
                 "Use a model that comes with a tokenizer.json."
             )
         self._tokenizer = tokenizer
+        self.places = places
         controls = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         self.special_tokens: list[str] = controls
         self._control = re.compile("|".join(map(re.escape, sorted(controls, key=len, reverse=True))) or "(?!)")
@@ -106,17 +135,39 @@ class PromptEncoder:
         self.end_of_turn: list[int] = tokenizer.convert_tokens_to_ids(self._control.findall(self._frame(1)[-1])[:1])
         self._shared_ids: dict[str, list[int]] = {}
 
-    def encode(self, prompt: PromptText, *, locate: bool = True, locate_question: bool = False) -> Prompt:
-        """The ids of the message in its frame, then of the reply's first words, which end in no space."""
-        text, as_text, shift = self._framed(prompt)
+    def encode(self, prompt: PromptText, *, locate: bool = True, locate_all: bool = False) -> Prompt:
+        """The ids of the message in its frame, then of the reply's first words, which end in no space.
+
+        Args:
+            prompt: The text.
+            locate: Whether to find the tokens of the passages and of the sections.
+            locate_all: Whether to find those of every other named span too.
+        """
+        return self._with_places(self._encode(prompt, locate, locate_all), prompt)
+
+    def _with_places(self, encoded: Prompt, text: PromptText) -> Prompt:
+        """What is shared with other questions ends where an intervention first acts."""
+        if not (text.takes_interventions and self.places):
+            return encoded
+        view = encoded.view(self._tokenizer)
+        placed = tuple(placed_in(view, place) for place in self.places)
+        shared = min([encoded.shared, *(position for one in placed for position, _ in one.starts)])
+        return replace(encoded, placed=placed, shared=shared)
+
+    def _encode(self, prompt: PromptText, locate: bool, locate_all: bool) -> Prompt:
+        locate_all = locate_all or bool(prompt.takes_interventions and self.places)
+        locate = locate or locate_all
+        text, as_text, in_the_frame = self._framed(prompt)
         ids, offsets = self._tokenize_frame(text, as_text)
 
         def token_span(span: Span) -> Span:
-            first, stop = self._locate(ids, offsets, text, (span[0] + shift, span[1] + shift))
+            first, stop = self._locate(ids, offsets, text, in_the_frame(span))
             return first + len(self._start_ids), stop + len(self._start_ids)
 
-        shared = 0 if prompt.history else self._count_shared(ids, text[: shift + prompt.shared], as_text)
-        return Prompt(
+        shared = 0
+        if not (prompt.history or prompt.turns):
+            shared = self._count_shared(ids, text[: in_the_frame((0, prompt.shared))[1]], as_text)
+        encoded = Prompt(
             (*self._start_ids, *ids),
             tuple(map(token_span, prompt.passage_spans if locate else ())),
             {name: token_span(span) for name, span in prompt.section_spans.items() if locate},
@@ -124,10 +175,17 @@ class PromptEncoder:
             tuple(token_span(prompt.passage_spans[index]) for index in prompt.blocked),
             tuple(map(token_span, prompt.mention_spans)),
             self.encode(prompt.closed_book, locate=False) if prompt.closed_book else None,
-            tuple(map(token_span, prompt.question_spans if locate_question else ())),
+            tuple(map(token_span, prompt.question_spans if locate_all else ())),
             tuple(map(token_span, prompt.substitute_spans)),
             source_spans=tuple(map(token_span, prompt.source_spans)),
         ).steered_by(prompt.head_factors)
+        if not locate_all or prompt.as_text is not None:
+            return encoded
+        others = [*encoded.spans, *encoded.question_spans]  # a token that one of these shares belongs to that
+        instruction = (part for span in prompt.instruction_spans for part in spans_between(token_span(span), others))
+        encoded = replace(encoded, instruction_spans=tuple(instruction))
+        ends = (end for _, end in (*others, *encoded.instruction_spans))
+        return replace(encoded, cue_start=max(ends, default=0))
 
     def continuation(self, cue: str, text: str, gap: str = " ") -> tuple[int, ...]:
         """The ids of `gap` and `text` as the words after `cue`. No token spans both, whatever stands before them."""
@@ -145,14 +203,19 @@ class PromptEncoder:
         return tuple(self._tokenize(text)[0])
 
     def encode_with_answers(
-        self, prompt: PromptText, answers: Sequence[str], gap: str, *, locate_question: bool = False
+        self, prompt: PromptText, answers: Sequence[str], gap: str, *, locate_all: bool = False
     ) -> tuple[Prompt, list[tuple[int, ...]]]:
         """A prompt and each answer after it, in the tokens that the whole texts have.
 
         A tokenizer may join the prompt's last mark to what follows, as Llama-3's does in `:\\n\\n` and `-C`.
         The prompt then ends before that mark, and every answer's ids begin with it.
         """
-        encoded = self.encode(prompt, locate_question=locate_question)
+        encoded, answer_ids = self._cut_before_answers(self._encode(prompt, True, locate_all), prompt, answers, gap)
+        return self._with_places(encoded, prompt), answer_ids
+
+    def _cut_before_answers(
+        self, encoded: Prompt, prompt: PromptText, answers: Sequence[str], gap: str
+    ) -> tuple[Prompt, list[tuple[int, ...]]]:
         if not prompt.cue.strip():
             return encoded, [self.continuation(prompt.cue, answer) for answer in answers]
         text, as_text, _ = self._framed(prompt)
@@ -195,10 +258,12 @@ class PromptEncoder:
     def decode(self, ids: Sequence[int]) -> str:
         return self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False)
 
-    def _framed(self, prompt: PromptText) -> tuple[str, list[Span], int]:
-        """The whole text, its spans that hold no control token, and where the message starts."""
+    def _framed(self, prompt: PromptText) -> tuple[str, list[Span], Callable[[Span], Span]]:
+        """The whole text, its spans that hold no control token, and where a span of the message stands in it."""
         if prompt.as_text is not None:
-            return prompt.message, list(prompt.as_text), 0
+            return prompt.message, list(prompt.as_text), lambda span: span
+        if prompt.turns:
+            return self._framed_conversation(prompt)
         turns = (*prompt.earlier_turns, *prompt.history, prompt)
         contents = [part for turn in turns for part in (turn.message, turn.reply.rstrip())]
         if contents[-1]:
@@ -209,7 +274,34 @@ class PromptEncoder:
             start = len(text) + len(piece)
             as_text.append((start, start + len(content)))
             text += piece + content
-        return text, as_text, as_text[-2][0]
+        shift = as_text[-2][0]
+        return text, as_text, lambda span: (span[0] + shift, span[1] + shift)
+
+    def _framed_conversation(self, prompt: PromptText) -> tuple[str, list[Span], Callable[[Span], Span]]:
+        """The template is given the white space around each text, which some keep and others drop."""
+        if not self.uses_chat_template:
+            raise InterpError("messages= needs the model's chat template, and there is none. Give the text as prompt=.")
+        cores = [prompt.stripped(span) or (span[1], span[1]) for _, span in prompt.turns]
+        messages = [
+            {"role": role, "content": prompt.message[start:first] + _PLACEHOLDER + prompt.message[stop:end]}
+            for (role, (start, end)), (first, stop) in zip(prompt.turns, cores, strict=True)
+        ]
+        contents = [prompt.message[first:stop] for first, stop in cores]
+        contents.append(self._gap + prompt.reply if prompt.reply else "")
+        text = ""
+        as_text = []
+        for piece, content in zip(self._chat_frame(messages), contents, strict=True):
+            start = len(text) + len(piece)
+            as_text.append((start, start + len(content)))
+            text += piece + content
+
+        def in_the_frame(span: Span) -> Span:
+            start, end = prompt.stripped(span) or (span[0], span[0])
+            turn = max(0, bisect.bisect_right(cores, start, key=itemgetter(0)) - 1)
+            first, stop = as_text[turn]
+            return tuple(min(stop, max(first, first + edge - cores[turn][0])) for edge in (start, end))  # type: ignore[return-value]
+
+        return text, as_text, in_the_frame
 
     def _count_shared(self, ids: list[int], start: str, as_text: list[Span]) -> int:
         if start not in self._shared_ids:
@@ -226,10 +318,10 @@ class PromptEncoder:
         """What stands before each of that many messages, and before the reply to the last."""
         if messages not in self._frames:
             plain = ["", *["\n", f"{NEXT_TURN}\n"] * messages][: messages + 1]
-            self._frames[messages] = self._chat_frame(messages) if self.uses_chat_template else plain
+            self._frames[messages] = self._chat_frame(_in_turn(messages)) if self.uses_chat_template else plain
         return self._frames[messages]
 
-    def _chat_frame(self, messages: int) -> list[str]:
+    def _chat_frame(self, messages: Messages) -> list[str]:
         pieces = self._rendered(messages, add_generation_prompt=True)
         pieces[-1] += self.reply_opening.removesuffix(self._gap)
         # Some templates always open a thinking block, where no answer may stand.
@@ -238,26 +330,26 @@ class PromptEncoder:
         return pieces
 
     def _find_reply_opening(self) -> str:
-        asking = self._rendered(1, add_generation_prompt=True)[-1]
+        asking = self._rendered(_in_turn(1), add_generation_prompt=True)[-1]
         with suppress(InterpError):  # a template may refuse a chat that ends in a reply
-            answered = self._rendered(2, add_generation_prompt=False)[1]
+            answered = self._rendered(_in_turn(2), add_generation_prompt=False)[1]
             # Some write an empty thinking block into a finished reply, though their model never writes one.
             if answered.startswith(asking) and not thinking.has_thinking_tag(answered[len(asking) :]):
                 return answered[len(asking) :]
         return ""
 
-    def _rendered(self, messages: int, *, add_generation_prompt: bool) -> list[str]:
-        """The template's own text around that many messages."""
+    def _rendered(self, messages: Messages, *, add_generation_prompt: bool) -> list[str]:
+        """The template's own text around the placeholder in each message."""
         try:
             rendered = self._tokenizer.apply_chat_template(
-                [{"role": ("user", "assistant")[index % 2], "content": _PLACEHOLDER} for index in range(messages)],
+                messages,
                 tokenize=False,
                 add_generation_prompt=add_generation_prompt,
                 enable_thinking=False,
                 chat_template=_PINNED_CLOCK + self._tokenizer.get_chat_template(),
             )
             pieces: list[str] = rendered.split(_PLACEHOLDER)
-            if len(pieces) != messages + 1:
+            if len(pieces) != len(messages) + 1:
                 raise ValueError("it does not print each message once")
         except Exception as error:  # the template is a program that came with the model
             raise InterpError(
@@ -322,3 +414,8 @@ class PromptEncoder:
 
     def _spelling(self, ids: Sequence[int]) -> str:
         return "".join(unicodedata.normalize("NFKD", self.decode(ids)).split())
+
+
+def _in_turn(count: int) -> Messages:
+    """That many placeholders, of the user and of the assistant in turn."""
+    return [{"role": ("user", "assistant")[index % 2], "content": _PLACEHOLDER} for index in range(count)]

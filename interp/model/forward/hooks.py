@@ -1,13 +1,14 @@
 """The one hook mechanism. Recording, patching, scaling and steering are each a list of `Hook`s."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
 from torch import Tensor
 
+from interp.core.errors import InterpError
 from interp.model.families import Family
 
 # In the order of a pass. The names are TransformerLens's, where it has one.
@@ -19,6 +20,9 @@ Part = Literal[
     "mixed",  # those after the projection that mixes them
     "attn_out",  # what attention adds to the residual stream
     "mlp_out",  # what the FFN adds. Gemma 4 has two such terms, and a hook is called for each
+    "mlp_first",  # the first of those terms
+    "mlp_second",  # the second, where there is one
+    "mlp_post",  # the neurons: the input of the FFN's last projection
     "resid_mid",  # the residual stream before the FFN. It can only be read, and is shown as the block ends
     "resid_post",  # a block's output
     "final_in",  # the final norm's input. Its layer is the number of blocks
@@ -27,7 +31,9 @@ Part = Literal[
 HookFunction = Callable[[int, Tensor], Tensor | None]
 
 _AFTER_THE_BLOCKS = ("final_in", "final_out")
-_INPUTS = ("resid_pre", "z", "final_in")
+_INPUTS = ("resid_pre", "z", "mlp_post", "final_in")
+_FFN_TERMS = {"mlp_out": slice(None), "mlp_first": slice(1), "mlp_second": slice(1, None)}
+_LAST_PROJECTIONS = ("down_proj", "c_proj", "dense_4h_to_h", "fc2", "fc_out")
 
 
 @dataclass(frozen=True)
@@ -87,14 +93,28 @@ def with_first(output: Any, states: Tensor) -> Any:
     return (states, *output[1:]) if isinstance(output, tuple) else states
 
 
+def last_projection(block: Any, family: Family) -> Any:
+    """The module of a block's FFN whose inputs are its neurons."""
+    ffn = block.get_submodule(family.ffn)
+    for name in _LAST_PROJECTIONS:
+        with suppress(AttributeError):
+            return ffn.get_submodule(name)
+    raise InterpError(
+        "This model's FFN has no one last projection, as in a mixture of experts, so it has no neurons to name. "
+        "Take the site 'ffn'."
+    )
+
+
 def _modules_of(network: Any, family: Family, part: Part, blocks: Any, layer: int) -> list[Any]:
     """The modules whose input or output is that part."""
     if part in _AFTER_THE_BLOCKS:
         return [network.get_submodule(family.final_norm)]
     if part == "attn_scores":
         return []
-    if part == "mlp_out":
-        return family.ffn_outputs(blocks[layer])
+    if part in _FFN_TERMS:
+        return family.ffn_outputs(blocks[layer])[_FFN_TERMS[part]]
+    if part == "mlp_post":
+        return [last_projection(blocks[layer], family)]
     paths = {
         "resid_pre": "",
         "pattern": family.attention,

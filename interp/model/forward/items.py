@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from interp.data.prompts.tokens import Prompt
+from interp.model.forward.fed_tokens import Fed
 from interp.model.forward.hooks import Hook
 from interp.model.forward.key_values import NO_PREFIX, KeyValues
 
@@ -17,7 +18,7 @@ from interp.model.forward.key_values import NO_PREFIX, KeyValues
 class Item:
     """One sequence. Its read rows are the positions that predict the target, or else the prompt's last position.
 
-    Neighbouring items with the very same prompt and prefix have that prompt computed once.
+    Neighbouring items with the very same prompt, prefix and prompt hooks have that prompt computed once.
 
     Attributes:
         prompt: The token ids, with what is blocked and what is steered in them.
@@ -28,6 +29,9 @@ class Item:
         whole: Whether to feed every token of the prompt and the target, and show each to the hooks of the pass.
         resid_post: Each block's output at the read rows without the item's hooks, if that is known.
             The blocks below the first of those hooks are then skipped.
+        prompt_hooks: They act on the prompt's tokens that are fed, all but the last, as `[row, width]`.
+            Where those rows begin depends on the layout, so a hook counts them from their end.
+        prompt_resid_post: As `resid_post`, for at least the rows of those that follow the prefix.
     """
 
     prompt: Prompt
@@ -37,6 +41,8 @@ class Item:
     keep: KeyValues = NO_PREFIX
     whole: bool = False
     resid_post: Float[Tensor, "layer row d_model"] | None = None
+    prompt_hooks: Sequence[Hook] = ()
+    prompt_resid_post: Float[Tensor, "layer row d_model"] | None = None
 
     @property
     def length(self) -> int:
@@ -69,12 +75,14 @@ class Inputs:
         keywords: The other arguments of the network's `forward`.
         attention: The attention implementation, or None for the one that the network has.
         needs_logits: Whether the output head runs.
+        fed: Where the tokens are of each prompt that interventions have places in.
     """
 
     ids: Int[Tensor, "row pos"]
     keywords: dict[str, Any]
     attention: str | None = None
     needs_logits: bool = True
+    fed: Sequence[Fed] = ()
 
 
 def target_logprobs(logits: Float[Tensor, "pos vocab"], target: Sequence[int]) -> Float[Tensor, " pos"]:

@@ -8,10 +8,11 @@ from typing import Any
 import torch
 
 from interp.model.forward.attention import OWN_ATTENTION, Attended, Queries, Scoring
+from interp.model.forward.fed_tokens import Fed
 from interp.model.forward.hooks import Hook, apply_hooks
 from interp.model.forward.items import Inputs, Item
 from interp.model.forward.key_values import NO_PREFIX, Keys, KeyValues
-from interp.model.forward.read_rows import ReadRows
+from interp.model.forward.read_rows import ReadRows, hooks_on_the_prompt
 from interp.model.forward.steered_heads import UNSTEERED, steering_hooks
 from interp.model.forward.tree_attention import Outputs, Pattern, TreeAttention, TreeMask
 from interp.model.network import last_logits_argument
@@ -40,6 +41,7 @@ class Tree:
             branches += [number] * len(branch)
         self.tokens = torch.tensor([ids, positions, branches])
         self.fed_count = len(ids) - prefix.length
+        self.fed_trunk_length = self.trunk_length - prefix.length
 
     def with_prefix(self, layer: int, key: Keys, value: Keys) -> tuple[Keys, Keys]:
         """All of its keys and values in one layer. Those that a later item builds on are kept."""
@@ -102,9 +104,21 @@ class Packed:
         }
         if needs_logits:
             keywords |= last_logits_argument(self._network, self.fed_count - self.read_rows.in_the_pass[0].start)
-        return Inputs(ids, keywords, OWN_ATTENTION, needs_logits)
+        placed = [
+            Fed(tree.prompt.placed, 0, offset, tree.tokens[1, tree.prefix.length :].tolist())
+            for tree, offset in zip(self.trees, self._offsets, strict=True)
+            if tree.prompt.placed
+        ]
+        return Inputs(ids, keywords, OWN_ATTENTION, needs_logits, placed)
 
-    def steering(self) -> list[Hook]:
+    def hooks(self) -> list[Hook]:
+        """Those that steer the items, and their hooks on their prompts."""
+        hooks = self._steering()
+        for tree, offset in zip(self.trees, self._offsets, strict=True):
+            hooks += hooks_on_the_prompt(tree.items[0], slice(offset, offset + tree.fed_trunk_length))
+        return hooks
+
+    def _steering(self) -> list[Hook]:
         sets = [tree.prompt.head_factors for tree in self.trees]
         if not any(sets):
             return []
@@ -145,7 +159,9 @@ def sharing_a_prompt(items: Sequence[Item]) -> Iterator[list[Item]]:
     """The runs of neighbours whose prompt is computed once. Only the first of each may keep its keys and values."""
     together = list(items[:1])
     for item in items[1:]:
-        if item.prompt is not together[0].prompt or item.prefix is not together[0].prefix or item.keep.length:
+        first = together[0]
+        is_alike = item.prompt is first.prompt and item.prefix is first.prefix
+        if not is_alike or item.prompt_hooks is not first.prompt_hooks or item.keep.length:
             yield together
             together = []
         together.append(item)

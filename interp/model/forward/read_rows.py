@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
 
@@ -69,3 +70,17 @@ class ReadRows:
             positions = [position for rows in self.in_the_pass for position in range(rows.start, rows.stop)]
             self._indices[device] = torch.tensor(positions, device=device)
         return self._indices[device]
+
+
+def hooks_on_the_prompt(item: Item, columns: slice) -> list[Hook]:
+    """The item's `prompt_hooks` as hooks of a pass, in which its prompt's rows are these columns."""
+
+    def show(function: HookFunction, layer: int, states: States) -> States | None:
+        changed = function(layer, states[0, columns])
+        if changed is None:
+            return None
+        states = states.clone()
+        states[0, columns] = changed
+        return states
+
+    return [replace(hook, function=partial(show, hook.function)) for hook in item.prompt_hooks]

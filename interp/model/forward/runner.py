@@ -13,13 +13,14 @@ from torch import Tensor
 from interp.data.prompts.tokens import Prompt
 from interp.model.cpu import faster_matmuls, heap_trimmer
 from interp.model.forward.backends import TRANSFORMERS, Backend
+from interp.model.forward.fed_tokens import feeding
 from interp.model.forward.hooks import Hook
 from interp.model.forward.items import Inputs, Item, Output, target_logprobs
 from interp.model.forward.key_values import NO_PREFIX, KeyValues
 from interp.model.forward.packed import Packed, sharing_a_prompt
 from interp.model.forward.read_rows import ReadRows
 from interp.model.forward.single import Single
-from interp.model.forward.skipping import short_last_block, skipping_known_blocks
+from interp.model.forward.skipping import BlockSkipper, short_last_block
 from interp.model.in_place_modules import in_place_modules
 from interp.model.lens import Lens
 from interp.model.network import evaluating
@@ -43,6 +44,7 @@ class Runner:
         self._backend = backend
         self._uses_library = through_library and backend.name != TRANSFORMERS
         self._is_prepared = False
+        self._skipper = BlockSkipper(backend)
 
     @property
     def has_own_attention(self) -> bool:
@@ -100,7 +102,7 @@ class Runner:
 
     def call(self, inputs: Inputs, hooks: Sequence[Hook] = ()) -> Float[Tensor, "row pos vocab"]:
         """One pass, for inputs that are laid out already. It returns no rows unless the inputs need logits."""
-        with self.prepared():
+        with self.prepared(), feeding(lambda _: inputs.fed):
             if self._uses_library:
                 return self._backend.forward(inputs, hooks)
             return Backend.forward(self._backend, inputs, hooks)
@@ -126,31 +128,31 @@ class Runner:
     def _packed(self, items: Sequence[Item], hooks: Sequence[Hook], grad: bool) -> list[Output]:
         layout = Packed(self.network, items, hooks, is_whole=False)
         read = layout.read_rows
-        all_hooks = [*layout.steering(), *hooks, *read.item_hooks(self._backend.layer_count)]
+        all_hooks = [*layout.hooks(), *hooks, *read.item_hooks(self._backend.layer_count)]
         if grad:
             return _outputs_of_logits(read, self.call(layout.inputs(needs_logits=True), all_hooks))
         final = []
         all_hooks.append(Hook("final_in", lambda _, states: final.append(read.of(states)[0])))
         all_hooks.append(Hook("resid_pre", heap_trimmer()))
         with ExitStack() as savings:
-            if len(read) == layout.fed_count:
-                savings.enter_context(skipping_known_blocks(self.network, self._backend.family, layout))
-            elif not hooks:
+            resuming = savings.enter_context(self._skipper.skipping_known_blocks(layout))
+            if len(read) < layout.fed_count and not hooks:
                 savings.enter_context(short_last_block(self.network, self._backend.family, layout))
-            self.call(layout.inputs(needs_logits=False), all_hooks)
+            self.call(layout.inputs(needs_logits=False), [*resuming, *all_hooks])
         return self._outputs_of_states(read, final[0])
 
     def _one_by_one(self, items: Sequence[Item], hooks: Sequence[Hook]) -> Iterator[Output]:
         """The items have one prompt. Under a user's hooks each gets a whole pass, which is what those expect."""
         first = items[0]
-        resumes = not first.whole and self.resumes(first.prompt, max(item.length for item in items))
+        is_whole = first.whole or first.prompt_hooks
+        resumes = not is_whole and self.resumes(first.prompt, max(item.length for item in items))
         cache = self._eager_prefill(first, hooks) if resumes and not self.has_own_attention else None
         for item in items:
             layout: Packed | Single
             if self.has_own_attention:
                 layout = Packed(self.network, [item], hooks, is_whole=True)
                 inputs = layout.inputs(needs_logits=True)
-                own_hooks = layout.steering()
+                own_hooks = layout.hooks()
             else:
                 layout = Single(self.network, item, cache)
                 inputs = layout.inputs()
@@ -168,7 +170,7 @@ class Runner:
         prefix = item.prefix.cut(len(ids)) if item.prefix.by_layer else NO_PREFIX
         cache = prefix.as_cache()
         for first in range(prefix.length, len(ids), _EAGER_TOKENS_AT_A_TIME):
-            piece = Item(Prompt(ids[: first + _EAGER_TOKENS_AT_A_TIME]))
+            piece = Item(Prompt(ids[: first + _EAGER_TOKENS_AT_A_TIME], placed=item.prompt.placed))
             self.call(Single(self.network, piece, cache).inputs(), hooks)
         return cache
 

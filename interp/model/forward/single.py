@@ -7,9 +7,10 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from interp.model.forward.fed_tokens import Fed
 from interp.model.forward.hooks import Hook, apply_hooks
 from interp.model.forward.items import Inputs, Item
-from interp.model.forward.read_rows import ReadRows
+from interp.model.forward.read_rows import ReadRows, hooks_on_the_prompt
 from interp.model.forward.steered_heads import last_positions, steering_hooks
 from interp.model.network import cache_argument, last_logits_argument
 
@@ -38,15 +39,17 @@ class Single:
             keywords["attention_mask"] = ids.new_tensor([prompt.key_mask() + [1] * len(target)])
             if "position_ids" in signature(network.forward).parameters:  # or the gap might be closed, as padding's is
                 keywords["position_ids"] = torch.arange(ids.shape[1], device=ids.device)[None]
-        return Inputs(ids, keywords, EAGER)
+        fed = Fed(prompt.placed, 0, 0, range(self._cached, self._item.length))
+        return Inputs(ids, keywords, EAGER, fed=[fed])
 
     def hooks(self) -> list[Hook]:
-        """Those that steer the item, and that show it its pattern."""
+        """Those that steer the item, its hooks on its prompt, and one that shows it its pattern."""
         item = self._item
         steered_count = item.length - item.prompt.steered_from
         hooks = steering_hooks(
             self._network, [item.prompt.head_factors], lambda fed: last_positions(fed, steered_count)[None]
         )
+        hooks += hooks_on_the_prompt(item, slice(0, self.read_rows.in_the_pass[0].start))
         if any(hook.part == "pattern" for hook in item.hooks):
             hooks.append(Hook("pattern", self._show_pattern))
         return hooks

@@ -11,6 +11,7 @@ from torch.nn.functional import embedding_bag
 from interp.data.prompts.tokens import Prompt
 from interp.model.forward.attention import OWN_ATTENTION, Attended, Queries, Scoring
 from interp.model.forward.batching import Batcher, Cost
+from interp.model.forward.fed_tokens import Fed
 from interp.model.forward.items import Inputs
 from interp.model.forward.key_values import Keys, KeyValues
 from interp.model.forward.runner import Runner, prefill_item
@@ -51,7 +52,12 @@ class Steps:
         sets = [self._prompts[row].head_factors for row in self._running]
         own_set = torch.arange(1, len(sets) + 1)[:, None]
         steering = steering_hooks(self._runner.network, sets, lambda _: own_set)
-        of_running = self._runner.call(Inputs(tokens[rows, None], keywords, OWN_ATTENTION), steering)
+        fed = [
+            Fed(self._prompts[prompt].placed, row, 0, positions[row].tolist())
+            for row, prompt in enumerate(self._running)
+            if self._prompts[prompt].placed
+        ]
+        of_running = self._runner.call(Inputs(tokens[rows, None], keywords, OWN_ATTENTION, fed=fed), steering)
         logits = torch.zeros(len(self._prompts), of_running.shape[-1])
         logits[rows] = of_running[:, -1].float()
         return logits
@@ -97,21 +103,21 @@ class Steps:
         rows_of = defaultdict(list)
         for row, prompt in enumerate(self._prompts):
             if len(prompt.ids) - 1 > prefix.length:
-                rows_of[prompt.ids, prompt.blocked].append(row)
+                rows_of[prompt.ids, prompt.blocked, prompt.placed].append(row)
 
         def read(prompts: list[Prompt]) -> list[KeyValues]:
             items = [prefill_item(prompt, prefix) for prompt in prompts]
             self._runner.forward(items)
             return [item.keep for item in items]
 
-        distinct = [Prompt(ids, blocked=blocked) for ids, blocked in rows_of]
+        distinct = [Prompt(ids, blocked=blocked, placed=placed) for ids, blocked, placed in rows_of]
         batcher = Batcher(self._runner.network)
         for batch in batcher.batches(distinct, read, lambda prompt: Cost(len(prompt.ids) - prefix.length)):
             for prompt, own in batch:
                 columns = slice(self._filled - (own.length - prefix.length), self._filled)
                 for layer, parts in own.by_layer.items():
                     for kept, part in zip(self._room_in(layer, *parts), parts, strict=True):
-                        kept[rows_of[prompt.ids, prompt.blocked], :, columns] = at_least_float32(
+                        kept[rows_of[prompt.ids, prompt.blocked, prompt.placed], :, columns] = at_least_float32(
                             part[:, :, prefix.length :]
                         )
 

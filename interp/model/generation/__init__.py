@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from interp.core.files import digest
 from interp.data.prompts.tokens import Prompt
 from interp.model.generation.decoder import GREEDY, Decoder
 
@@ -19,8 +20,15 @@ class Decoding:
     with_adapter: bool = False
     watched: tuple[int, ...] = ()  # tokens whose logits to report at every step
     decoder: Decoder = GREEDY
-    seed: int = 0  # of the noise that a decoder may sample with
+    seed: int = 0  # of the noise that is sampled with
+    temperature: float = 0.0  # with 0, the decoder's highest score is written
+    top_p: float = 1.0
+    sample: int = 0  # which of a prompt's samples this is
     with_probabilities: bool = False  # whether to report the likeliest token's probability at every step
+
+    def seed_of(self, prompt: Prompt) -> str:
+        """It depends on nothing else, so neither the batch nor an interruption changes a sample."""
+        return digest([self.seed, prompt.ids, self.sample] if self.sample else [self.seed, prompt.ids])
 
 
 @dataclass(frozen=True)

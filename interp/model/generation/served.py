@@ -52,9 +52,9 @@ class ServedGenerator:
         """
         senders = min(len(prompts), self._concurrency or self.model.requests_to_fill_it)
         body = self._body(decoding)
-        waiting: SimpleQueue[tuple[int, Prompt]] = SimpleQueue()
-        for item in enumerate(prompts):
-            waiting.put(item)
+        waiting: SimpleQueue[tuple[int, dict[str, Any]]] = SimpleQueue()
+        for index, prompt in enumerate(prompts):
+            waiting.put((index, body | _of_the_prompt(prompt, decoding)))
         arrivals: SimpleQueue[_Arrival] = SimpleQueue()
         giving_up = threading.Event()
         failures = []
@@ -62,7 +62,7 @@ class ServedGenerator:
             try:
                 for _ in range(senders):
                     # Not a pool, whose threads Python waits for at exit: Ctrl-C must end a run whose server hangs.
-                    arguments = client, body, waiting, arrivals, giving_up
+                    arguments = client, waiting, arrivals, giving_up
                     threading.Thread(target=self._send_all, args=arguments, daemon=True).start()
                 while senders:
                     arrival = arrivals.get()
@@ -80,18 +80,14 @@ class ServedGenerator:
     def _send_all(
         self,
         client: httpx.Client,
-        body: dict[str, Any],
-        waiting: SimpleQueue[tuple[int, Prompt]],
+        waiting: SimpleQueue[tuple[int, dict[str, Any]]],
         arrivals: SimpleQueue[_Arrival],
         giving_up: threading.Event,
     ) -> None:
         try:
             with suppress(Empty):
                 while not giving_up.is_set():
-                    index, prompt = waiting.get_nowait()
-                    # By default llama.cpp would penalise only the last 64 tokens, where the others take them all.
-                    own = {"prompt": prompt.ids, "repeat_last_n": len(prompt.ids) + body["max_tokens"]}
-                    request = body | (own if body["repeat_penalty"] != 1 else {"prompt": prompt.ids})
+                    index, request = waiting.get_nowait()
                     completion = self.connection.persistently(partial(self._complete, client, request), giving_up)
                     arrivals.put((index, completion))
         except Exception as error:  # it is raised in the caller's thread
@@ -105,8 +101,8 @@ class ServedGenerator:
         body = {
             "model": self.model.name,
             "max_tokens": decoding.max_new_tokens,
-            "temperature": 0,
-            "top_p": 1,
+            "temperature": decoding.temperature,
+            "top_p": decoding.top_p,
             "frequency_penalty": 0,
             "presence_penalty": 0,
             "repetition_penalty": decoding.repetition_penalty,  # vLLM's name
@@ -114,6 +110,8 @@ class ServedGenerator:
             "stop": decoding.stop_strings,
             "stop_token_ids": decoding.end_ids,
         }
+        if decoding.temperature:  # llama.cpp would also cut the tail in other ways, and before the temperature
+            body |= {"top_k": -1, "min_p": 0, "samplers": ["penalties", "temperature", "top_p"]}
         if self._thinking_tokens:
             body["skip_special_tokens"] = False  # vLLM's way
             body["preserved_tokens"] = self._thinking_tokens  # llama.cpp's
@@ -158,3 +156,12 @@ class ServedGenerator:
             f"{connection.url} refused a request ({said}). Check that it serves --model at this address, "
             "and that it takes token ids, as vLLM and llama-server do."
         )
+
+
+def _of_the_prompt(prompt: Prompt, decoding: Decoding) -> dict[str, Any]:
+    own: dict[str, Any] = {"prompt": prompt.ids}
+    if decoding.repetition_penalty != 1:  # llama.cpp would penalise only the last 64 tokens, and the others take all
+        own["repeat_last_n"] = len(prompt.ids) + decoding.max_new_tokens
+    if decoding.temperature:
+        own["seed"] = int(decoding.seed_of(prompt), 16) % 2**31
+    return own

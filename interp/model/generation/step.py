@@ -6,6 +6,7 @@ from functools import cached_property
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
+from transformers import TopPLogitsWarper
 
 from interp.core.errors import InterpError
 from interp.core.extensions import blaming
@@ -82,12 +83,13 @@ class BatchDecoder:
 
     @cached_property
     def seeds(self) -> list[str]:
-        return [digest([self._decoding.seed, prompt.ids]) for prompt in self._prompts]
+        return [self._decoding.seed_of(prompt) for prompt in self._prompts]
 
     def __call__(self, input_ids: Tensor, scores: Scores) -> Scores:
         decoder = self._decoding.decoder
+        step = DecodingStep(self, scores, input_ids[:, self._width :].clone())
         with blaming(f"The decoder {decoder.name}"):
-            chosen = decoder.function(DecodingStep(self, scores, input_ids[:, self._width :].clone()))
+            chosen = decoder.function(step)
         if not (isinstance(chosen, Tensor) and chosen.shape == scores.shape):
             found = f"shape {list(chosen.shape)}" if isinstance(chosen, Tensor) else f"a {type(chosen).__name__}"
             raise InterpError(
@@ -97,7 +99,12 @@ class BatchDecoder:
         chosen = chosen.to(scores)
         if not (chosen.amax(-1) > -torch.inf).all():  # argmax would quietly pick a NaN, or the first token
             raise InterpError(f"The decoder {decoder.name} gave a NaN, or ruled out every token. Correct its scores.")
-        return chosen
+        if not self._decoding.temperature:
+            return chosen
+        logprobs = ((chosen - chosen.amax(-1, keepdim=True)) / self._decoding.temperature).log_softmax(-1)
+        if self._decoding.top_p < 1:
+            logprobs = TopPLogitsWarper(self._decoding.top_p)(input_ids, logprobs)
+        return logprobs + step.gumbel_noise
 
     def closed_book_logits(self, generated_ids: Int[Tensor, "row step"]) -> Scores:
         logits = self._closed_book_logits(generated_ids)

@@ -12,6 +12,7 @@ from torch import Tensor
 from transformers import GenerationConfig, RepetitionPenaltyLogitsProcessor
 
 from interp.data.prompts.tokens import Prompt
+from interp.model.forward.fed_tokens import PADDING, Fed, feeding
 from interp.model.forward.hooks import hooked
 from interp.model.forward.items import Inputs
 from interp.model.forward.key_values import NO_PREFIX, KeyValues
@@ -53,7 +54,11 @@ class TransformersGenerator:
         own_config = network.generation_config
         try:
             network.generation_config = config  # or the checkpoint's own settings would fill every gap in ours
-            with self._runner.prepared(), self._steering(prompts, stops, closed_book):
+            with (
+                self._runner.prepared(),
+                self._steering(prompts, stops, closed_book),
+                feeding(lambda fed: _last_columns(prompts, prefix.length, width + stops.steps, fed)),
+            ):
                 cache = _cache_for_each_row(prefix, len(prompts))
                 output = network.generate(
                     ids,
@@ -104,6 +109,23 @@ class TransformersGenerator:
         return hooked(network, self._model.family, steering_hooks(network, sets, choice))
 
 
+def _last_columns(prompts: Sequence[Prompt], padded_at: int, length: int, count: int) -> list[Fed]:
+    """The last `count` columns of padded prompts that have grown to this `length`."""
+    width = max(len(prompt.ids) for prompt in prompts)
+
+    def position(column: int, padding: int) -> int:
+        if column < padded_at:
+            return column
+        return PADDING if column < padded_at + padding else column - padding
+
+    columns = range(length - count, length)
+    return [
+        Fed(prompt.placed, row, 0, [position(column, width - len(prompt.ids)) for column in columns])
+        for row, prompt in enumerate(prompts)
+        if prompt.placed
+    ]
+
+
 def _cache_for_each_row(prefix: KeyValues, rows: int) -> Any:
     if not prefix.length:
         return None
@@ -119,7 +141,8 @@ class _ClosedBook:
         self.is_being_read = False
         self._runner = runner
         self._model = model
-        self._rows = [prompt.closed_book.ids for prompt in prompts if prompt.closed_book]
+        self._prompts = [prompt.closed_book for prompt in prompts if prompt.closed_book]
+        self._rows = [prompt.ids for prompt in self._prompts]
         self._penalty = decoding.repetition_penalty
         self._cache: Any = None
 
@@ -140,9 +163,10 @@ class _ClosedBook:
             inputs["position_ids"] = (mask.cumsum(1) - 1).clamp_min(0)[:, seen:]
         if "logits_to_keep" in parameters:
             inputs["logits_to_keep"] = 1
+        fed = _last_columns(self._prompts, 0, ids.shape[1], ids.shape[1] - seen)
         self.is_being_read = True
         try:
-            logits = self._runner.call(Inputs(ids[:, seen:], inputs | cache_argument(network, self._cache)))
+            logits = self._runner.call(Inputs(ids[:, seen:], inputs | cache_argument(network, self._cache), fed=fed))
         finally:
             self.is_being_read = False
         logits = logits[:, -1].float().to(written.device)

@@ -6,10 +6,11 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from interp.display.figures.chart import Panel, chart
-from interp.display.figures.common import bands_note
+from interp.display.figures.common import bands_note, map_figure
 from interp.display.figures.marks import Bands, HeatMap, Points
 from interp.display.figures.series import Series, counted_series, series_of
 from interp.display.figures.style import titled
+from interp.probes.map_design import DENOISE
 
 _COMPONENTS = {"ffn": "FFN", "attention": "attention", "residual": "residual stream"}
 _HEAD_SCORES = {"answer_attention": "Attention on the answer", "attention": "Attention on the passages", "ecs": "ECS"}
@@ -28,6 +29,30 @@ def patching_figure(patching: pd.DataFrame, pks: pd.DataFrame, unit: str, model:
         panels.append(Panel(mark, patched, y_title, f"Patching the {name}"))
     figure = chart(panels, "Layer", shared_y=False, shared_x=True)
     return titled(figure, "Patching beside the change in PKS", bands_note(model, tested=True), height=900)
+
+
+def patch_map_figure(table: pd.DataFrame, model: str) -> go.Figure:
+    """It is in nats, so that the control, which loses nothing to take a share of, has the same scale."""
+    first = table.iloc[0]
+    y = {"heads": "head", "spans": "span", "layers": "part"}[first["over"]]
+    table = table.astype({"head": int}) if y == "head" else table.assign(**{y: _in_order(table[y])})
+    series = []
+    for one in counted_series(table):
+        by_part = list(one.rows.groupby("part", sort=False)) if y == "span" else [(None, one.rows)]
+        series += [
+            replace(one, label=f"{one.label}, {part}" if len(by_part) > 1 else one.label, rows=rows)
+            for part, rows in by_part
+        ]
+    way = "the baseline into the edited run" if first["direction"] == DENOISE else "the edited run into the baseline"
+    estimated = "" if table["is_exact"].all() else " All but the largest cells are estimates."
+    note = f"{model}. The mean change in the margin, with each cell copied from {way}.{estimated}"
+    mark = HeatMap("layer", y, "change", "nats", is_change=True)
+    return map_figure(mark, series, ("Layer", y.title()), f"Patching by layer and {y}", note)
+
+
+def _in_order(names: "pd.Series[str]") -> pd.Categorical:
+    """The first is drawn at the top."""
+    return pd.Categorical(names, names.unique()[::-1], ordered=True)
 
 
 def control_figure(table: pd.DataFrame, unit: str, model: str) -> go.Figure:

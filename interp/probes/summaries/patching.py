@@ -9,40 +9,44 @@ from interp.core import statistics
 from interp.core.statistics.paired import CHANGE, CORRECTED, ESTIMATE, by_layer
 from interp.core.statistics.ranking import spearman
 from interp.data.conditions.names import CONTROL
+from interp.probes.map_design import COMPONENTS
 from interp.probes.summaries.margins import SIDE_COLUMNS
 from interp.runs.results.pairs import BASELINE, KEYS, LABELS, groups, matrix, test_for
 
-COMPONENTS = ("ffn", "attention", "residual")
-_RECOVERY = ["recovery", "recovery_low", "recovery_high"]
+RECOVERY = ["recovery", "recovery_low", "recovery_high"]
 NOTHING_LOST = "the edit raised the margin, so there is no loss to take a share of"
 _TOP_LAYERS = 5
 
 
 def patching(patches: pd.DataFrame) -> pd.DataFrame:
-    """`mean` is the patched margin, `change` what came back, and `recovery` that as a share of what was lost.
-
-    Where the edit raised the margin there is no share: dividing by a negative loss would flip each patch's sign.
-    """
+    """`mean` is the patched margin, `change` what came back, and `recovery` that as a share of what was lost."""
     rows = []
     for label, group in groups(patches, KEYS):
         edited = group["margin"].to_numpy()[:, None]
         lost = (group["baseline_margin"] - group["margin"]).to_numpy()
-        if label["condition"] == CONTROL:  # it is meant to lose nothing, and a share of that would be noise
-            lost = np.zeros_like(lost)
-        has_gained = lost.mean() < 0
         for component in COMPONENTS:
             patched = matrix(group[component])
             layers = by_layer(patched, np.broadcast_to(edited, patched.shape), test_for(label["condition"]))
             for row, regained, sides in zip(layers, (patched - edited).T, _sides(group, component), strict=True):
-                # A ratio of means: an example that lost almost nothing would swamp a mean of ratios.
-                share = statistics.Estimate(len(lost), interval_note=NOTHING_LOST)
-                if not has_gained:
-                    share = statistics.ratio_of_means(regained, lost)
-                row |= dict(zip(_RECOVERY, (share.mean, share.low, share.high), strict=True))
-                row["interval_note"] = row["interval_note"] or share.interval_note
-                rows.append(label | {"component": component} | row | sides)
-    columns = [*LABELS, "component", "layer", *ESTIMATE, *CHANGE, *CORRECTED, *_RECOVERY, *SIDE_COLUMNS]
+                rows.append(with_recovery(label | {"component": component} | row | sides, regained, lost))
+    columns = [*LABELS, "component", "layer", *ESTIMATE, *CHANGE, *CORRECTED, *RECOVERY, *SIDE_COLUMNS]
     return pd.DataFrame(rows, columns=columns).rename(columns={"baseline_mean": "unpatched_mean"})
+
+
+def with_recovery(row: dict[str, Any], regained: np.ndarray, lost: np.ndarray) -> dict[str, Any]:
+    """A ratio of means, since an example that lost almost nothing would swamp a mean of ratios.
+
+    The control is meant to lose nothing, and a share of that would be noise. Where the edit raised the margin there is
+    no share either: dividing by a negative loss would flip each patch's sign.
+    """
+    if row["condition"] == CONTROL:
+        share = statistics.Estimate(len(lost))
+    elif lost.mean() < 0:
+        share = statistics.Estimate(len(lost), interval_note=NOTHING_LOST)
+    else:
+        share = statistics.ratio_of_means(regained, lost)
+    recovery = dict(zip(RECOVERY, (share.mean, share.low, share.high), strict=True))
+    return row | recovery | {"interval_note": row["interval_note"] or share.interval_note}
 
 
 def _sides(group: pd.DataFrame, component: str) -> list[dict[str, float]]:

@@ -3,12 +3,28 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
 from interp.display.formatting import interval, number, p_value
-from interp.display.text_table import TextTable, change, count, estimate, log_probability, named, tested, text_table
+from interp.display.text_table import (
+    Cell,
+    TextTable,
+    change,
+    column,
+    count,
+    estimate,
+    holm_tested,
+    log_probability,
+    named,
+    tested,
+    text_table,
+)
+from interp.probes.map_design import DENOISE
 from interp.probes.tables import ProbeTables
 from interp.runs.results.pairs import KEYS
 
 _TOP_HEADS = 8
+_TOP_CELLS = 10
 _PASSAGES_SHOWN = 20
 
 
@@ -54,6 +70,37 @@ def heads_table(run: ProbeTables) -> TextTable:
             "on the passages": named("attention", 3),
             "ECS": named("ecs", 3),
         },
+    )
+
+
+def patch_map_table(table: pd.DataFrame) -> TextTable:
+    """For one map's rows of `Run.patch_map`. Of a map of spans, each span shows its largest cell."""
+    first = table.iloc[0]
+    by_size = table.loc[table["change"].abs().sort_values(ascending=False, kind="stable").index]
+    if first["over"] == "spans":
+        shown = by_size.groupby([*KEYS, "part", "span"], sort=False).head(1).sort_index()
+    else:
+        by_condition = (rows for _, rows in table.groupby(KEYS, sort=False))
+        shown = pd.concat([by_size[by_size.index.isin(rows.index)].head(_TOP_CELLS) for rows in by_condition])
+    cells: dict[str, Cell] = {
+        "part": column("part"),
+        "at": column("span"),
+        "layer": column("layer"),
+        **({"head": column("head")} if first["over"] == "heads" else {}),
+        "n": count,
+        "nats": change(2),
+        "%": named("recovery", 1, 100),
+        "p": holm_tested,
+    }
+    if table["estimate"].notna().any():
+        cells["estimate"] = lambda row: number(row["estimate"], 2, signed=True)
+        cells["exact"] = lambda row: "yes" if row["is_exact"] else "no"
+    return text_table(
+        f"The largest patches over {first['over']}" + ("" if first["direction"] == DENOISE else ", noising"),
+        "The change in the margin, in nats and as a share of the gap between the two runs. "
+        "p is Holm-corrected across all the cells of the map.",
+        shown,
+        cells,
     )
 
 

@@ -1,12 +1,14 @@
 """The tables that sum up judged responses."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from interp.core.statistics import PROBABILITY, Test
+from interp.core.statistics import PROBABILITY, Estimate, Test, ratio_of_means
 from interp.core.statistics.outcomes import paired_adr
 from interp.core.statistics.paired import CHANGE, ESTIMATE, summary
 from interp.data.conditions.names import CLEAN
@@ -19,8 +21,20 @@ BESIDE_A_COMPARISON = [*ENDINGS, *(f"versus_{name}" for name in ENDINGS)]
 
 
 def summary_of(measure: str, own: Any, baseline: Any, test: Test) -> dict[str, Any]:
-    """Every score of a response is yes or no, but for token F1."""
-    return summary(own, baseline, test, is_share=measure != "token_f1", limits=PROBABILITY)
+    """Every score is yes or no, but for token F1 and for the mean of a question's samples."""
+    is_share = measure != "token_f1" and _is_yes_or_no(own, baseline)
+    return summary(own, baseline, test, is_share=is_share, limits=PROBABILITY)
+
+
+def _is_yes_or_no(*sides: Any) -> bool:
+    return not any((np.asarray(side, dtype=float) % 1 > 0).any() for side in sides if side is not None)
+
+
+def _adr(baseline: Any, own: Any) -> Estimate:
+    if _is_yes_or_no(baseline, own):
+        return paired_adr(baseline, own)
+    lost = ratio_of_means(baseline - own, baseline).within((-math.inf, 1))
+    return replace(lost, mean=100 * lost.mean, low=100 * lost.low, high=100 * lost.high)
 
 
 def endings(judged: pd.DataFrame, suffix: str = "") -> dict[str, int]:
@@ -38,7 +52,7 @@ def accuracy(
             estimate = summary_of(measure, group[measure], baseline, test_for(label["condition"]))
             row = label | {"measure": measure} | estimate | endings(group)
             if baseline is not None and measure != "token_f1":
-                adr = paired_adr(baseline, group[measure])
+                adr = _adr(baseline, group[measure])
                 row |= dict(zip(_ADR, (adr.mean, adr.low, adr.high), strict=True))
                 row["interval_note"] = row["interval_note"] or adr.interval_note
             rows.append(row)

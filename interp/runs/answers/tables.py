@@ -25,8 +25,9 @@ class AnswerTables(StoredRun):
 
         Returns:
             One row per response: its conclusion, and each measure as 1, 0, or NaN where it does not apply.
+            Where there are several samples, `sample` counts them from 0.
         """
-        return self._judged.copy()
+        return self._each_sample.copy()
 
     def accuracy(self, by: str | None = None, *, measures: str | Sequence[str] | None = None) -> pd.DataFrame:
         """Give accuracy and strict accuracy, from 0 to 1, and the Accuracy Degradation Ratio.
@@ -100,7 +101,9 @@ class AnswerTables(StoredRun):
         self._require_examples([example_id])
         stages = self._texts[self._texts["example_id"] == example_id]
         final = stages.loc[self._stages.is_final(stages), [*_OF_A_RESPONSE, "stage"]]
-        verdicts = final.merge(self._judged[[*_OF_A_RESPONSE, "conclusion", *judging.ACCURACIES, *judging.ENDINGS]])
+        verdicts = final.merge(
+            self._first_answers[[*_OF_A_RESPONSE, "conclusion", *judging.ACCURACIES, *judging.ENDINGS]]
+        )
         return self._stages.in_order(stages.merge(verdicts, how="left"))
 
     @property
@@ -108,8 +111,36 @@ class AnswerTables(StoredRun):
         return self._texts.loc[self._stages.is_final(self._texts)]
 
     @cached_property
-    def _judged(self) -> pd.DataFrame:
+    def _first_answers(self) -> pd.DataFrame:
+        """One response to each prompt, for whatever shows or counts single responses."""
         return self._judge(self._texts)
+
+    @cached_property
+    def _each_sample(self) -> pd.DataFrame:
+        if self._further_samples.empty:
+            return self._first_answers
+        earlier = self._texts.drop(self._final_texts.index)
+        further = [
+            self._judge(pd.concat([earlier, texts.drop(columns="sample")], ignore_index=True)).assign(sample=sample)
+            for sample, texts in self._further_samples.groupby("sample")
+        ]
+        return self._in_order(pd.concat([self._first_answers.assign(sample=0), *further], ignore_index=True))
+
+    @cached_property
+    def _judged(self) -> pd.DataFrame:
+        """One row for each prompt, so that every interval is over questions. Its endings count all its samples'."""
+        if self._further_samples.empty:
+            return self._first_answers
+        how = {score: "sum" if score in judging.ENDINGS else "mean" for score in judging.SCORES}
+        means = self._each_sample.groupby(_OF_A_RESPONSE, as_index=False).agg(how)
+        return self._first_answers.drop(columns=judging.SCORES).merge(means)
+
+    def _sample_lines(self) -> list[tuple[str, str]]:
+        if self._further_samples.empty:
+            return []
+        counts = self._each_sample.groupby(_OF_A_RESPONSE).size()
+        each = f"{counts.min()}" if counts.min() == counts.max() else f"{counts.min()} to {counts.max()}"
+        return [("Samples", f"{each} to a prompt. Tables average them; counts and single examples show the first")]
 
     def _judge(self, texts: pd.DataFrame) -> pd.DataFrame:
         contexts = self._scored_contexts.drop(columns="response")
@@ -136,7 +167,8 @@ class AnswerTables(StoredRun):
         """With the column `known` or `answer`."""
         if by == "known":
             return rows.merge(self._known, on="example_id", how=how)
-        labels = self._judged.assign(answer=self._judged["strict_accuracy"].map({1: "right", 0: "wrong"}))
+        first = self._first_answers
+        labels = first.assign(answer=first["strict_accuracy"].map({1: "right", 0: "wrong"}))
         return rows.merge(labels[[*_OF_A_RESPONSE, "answer"]], on=_OF_A_RESPONSE, how=how)
 
     def _compare_answers(self, score: str, across: str) -> pd.DataFrame:

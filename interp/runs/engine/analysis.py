@@ -11,6 +11,7 @@ from interp.data.conditions.context import Context, Ineligible, Skip
 from interp.data.prompts.templates import PromptText
 from interp.data.prompts.tokens import PromptEncoder
 from interp.model.requests import Request
+from interp.runs.engine.plan import Plan
 from interp.runs.folder import RunFolder
 from interp.runs.settings import RunSettings
 
@@ -76,7 +77,8 @@ class Analysis(ABC):
     computes_pks = False
     is_paired = True  # whether a condition reads its baseline's response, so that both have the same tokens
     reads_logs = False  # whether it takes a file without gold answers, and keeps that file's own columns
-    follow_up: "Callable[[RunSettings, RunFolder], Analysis] | None" = None  # it builds on this one's stored rows
+    variant: Mapping[str, str] = {}  # where a table holds several kinds of rows, the columns that tell its own
+    selection: Mapping[str, Sequence[str]] = {}  # the values that pick its results out of those
 
     def __init__(self, settings: RunSettings) -> None:
         self.targets: Sequence[str] = settings.target
@@ -86,7 +88,7 @@ class Analysis(ABC):
         """Whether its tables have a row for this context."""
         return True
 
-    def require_suitable(self, settings: RunSettings, contexts: Sequence[Context]) -> None:  # noqa: B027
+    def require_suitable(self, plan: Plan) -> None:  # noqa: B027
         """Refuse a run that it cannot serve, before any model is loaded."""
 
     def take_up(self, folder: RunFolder, measure_tables: Mapping[str, str]) -> None:  # noqa: B027
@@ -94,6 +96,10 @@ class Analysis(ABC):
 
     def adapt_to(self, model: Mapping[str, Any]) -> None:  # noqa: B027
         """Settle what depends on the model, which is given as the manifest describes it."""
+
+    def follow_up(self, plan: Plan, folder: RunFolder) -> "Analysis | None":
+        """The analysis that builds on this one's stored rows, if there is one."""
+        return None
 
     @abstractmethod
     def jobs(self, prompts: Prompts, contexts: Sequence[Context], missing: Set[RowKey]) -> Iterator[Any]:
@@ -115,9 +121,11 @@ class Job:
 class PerPromptAnalysis(Analysis):
     """An analysis with one table, and one job for each prompt."""
 
+    locates_spans = False  # whether its prompts need all their named spans
+
     def jobs(self, prompts: Prompts, contexts: Sequence[Context], missing: Set[RowKey]) -> Iterator[Job | Skip]:
         for context in contexts:
-            for request in prompts.requests(context):
+            for request in prompts.requests(context, with_mentions=self.locates_spans):
                 if isinstance(request, Skip):
                     yield request
                     continue
@@ -144,8 +152,8 @@ class PassageAnalysis(PerPromptAnalysis):
     def applies(self, context: Context) -> bool:
         return bool(context.passages)
 
-    def require_suitable(self, settings: RunSettings, contexts: Sequence[Context]) -> None:
-        if not any(map(self.applies, contexts)):
+    def require_suitable(self, plan: Plan) -> None:
+        if not any(map(self.applies, plan.contexts)):
             raise InterpError(f"{self.title} needs a --condition with passages, such as clean.")
 
 

@@ -12,6 +12,9 @@ def require_compatible(settings: RunSettings, *, responses: bool) -> None:
     """`responses` says whether the run generates answers."""
     has_decoder = decoder_of(settings) is not GREEDY
     _require_steerable(settings)
+    is_the_users = not isinstance(settings.decoder, str)  # which may sample by itself
+    if settings.samples > 1 and not (settings.temperature or is_the_users):
+        raise InterpError("--samples would repeat one greedy response. Give a --temperature above 0, such as 0.7.")
     if settings.server:
         base_url(settings.server)
         if settings.interventions:
@@ -25,6 +28,10 @@ def require_compatible(settings: RunSettings, *, responses: bool) -> None:
             raise InterpError("self-rag has a prompt for each passage, and none to probe. Run it with `interp eval`.")
         if settings.block_passage:
             raise InterpError("self-rag answers from one passage at a time. Leave out --block-passage.")
+        if settings.interventions.places:
+            raise InterpError("self-rag's prompts have no spans. Intervene at all positions, or give another --method.")
+        if settings.temperature:
+            raise InterpError("self-rag chooses among its greedy answers by itself. Leave out --temperature.")
         if has_decoder:
             raise InterpError(
                 "self-rag chooses among its greedy answers by itself. Leave out --decoder and --contrast."

@@ -45,14 +45,22 @@ class Completer:
         self.decoder = decoder_of(workspace.settings)
 
     def generate(
-        self, label: str, stage: BoundStage, texts: Sequence[PromptText], *, with_decoder: bool = False
+        self, label: str, stage: BoundStage, texts: Sequence[PromptText], *, with_decoder: bool = False, sample: int = 0
     ) -> Iterator[tuple[int, Output]]:
         """Each text's index with its output. The rows that the caller holds are stored every so often."""
         if not texts:
             return
         decoding = self.decoding(stage)
         if with_decoder:
-            decoding = replace(decoding, decoder=self.decoder, seed=self._workspace.settings.seed)
+            settings = self._workspace.settings
+            decoding = replace(
+                decoding,
+                decoder=self.decoder,
+                seed=settings.seed,
+                sample=sample,
+                temperature=settings.temperature,
+                top_p=settings.top_p,
+            )
         with progress.task(label, len(texts)) as advance:
             for arrived in self.complete(texts, decoding, self._workspace.encoder):
                 yield from arrived.items()
@@ -119,7 +127,14 @@ class Completer:
         setup = generation_key(self._workspace.manifest.stored, decoding.with_adapter, described)
         return {
             index: digest(
-                [setup, prompt.ids, prompt.blocked, prompt.head_factors, prompt.closed_book and prompt.closed_book.ids]
+                [
+                    setup,
+                    prompt.ids,
+                    prompt.blocked,
+                    prompt.head_factors,
+                    repr(prompt.placed),
+                    prompt.closed_book and prompt.closed_book.ids,
+                ]
             )
             for index, prompt in prompts.items()
         }

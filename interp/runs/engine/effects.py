@@ -63,7 +63,9 @@ def _of_generation(settings: RunSettings, work: Work, is_supplied: bool) -> Unus
     answers = may_answer and (work.answers or not is_supplied or not set(_WRITTEN_FIRST).isdisjoint(work.targets))
     reason = "the data has every response, and none is generated" if may_answer else "no answer is generated"
     if not answers:
-        yield ("decoder", "contrast"), reason
+        yield ("decoder", "contrast", "temperature"), reason
+    if not settings.temperature:
+        yield ("top_p",), "there is no --temperature"
     if not (answers or has_earlier_stages):
         yield ("server",), reason
     if not settings.server:

@@ -69,7 +69,7 @@ def run_experiment(
     plan = _plan_for(analyses, settings, inputs)
     plan.require_work(pairs=computes_pks and not responses)
     for analysis in analyses:
-        analysis.require_suitable(settings, plan.contexts)
+        analysis.require_suitable(plan)
     if settings.per_cell:
         require_cells(plan)
     path = out or default_folder(plan, model_id(settings.model), parent)
@@ -84,7 +84,10 @@ def run_experiment(
         with workspace.working(needs_weights=bool(analyses)):
             if settings.per_cell:
                 workspace.adopt(sorted_into_cells(workspace, plan))
-            place = RunPlace(path, workspace.plan.selection() | ({"target": targets} if analyses else {}))
+            selection = workspace.plan.selection() | ({"target": targets} if analyses else {})
+            for analysis in analyses:
+                selection |= analysis.selection
+            place = RunPlace(path, selection)
             if on_start:
                 on_start(place)
             if responses:

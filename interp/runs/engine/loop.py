@@ -1,11 +1,11 @@
 """The one loop over the model's insides: find the missing rows, make jobs of them, run those, and store the rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
 from interp.core import progress
-from interp.data.conditions.context import Skip
+from interp.data.conditions.context import Context, Skip
 from interp.runs.engine.analysis import Analysis, Row, RowKey
 from interp.runs.engine.responses import Responses
 from interp.runs.engine.targets import TargetPrompts
@@ -19,9 +19,9 @@ _KEY = RowKey._fields[1:]
 def fill(workspace: Workspace, analysis: Analysis) -> None:
     """Compute whatever its tables lack, and those that follow from them. If nothing lacks, no model is loaded."""
     _fill_tables(workspace, analysis)
-    if analysis.follow_up:
-        workspace.writer.flush()
-        fill(workspace, analysis.follow_up(workspace.settings, workspace.folder))
+    workspace.writer.flush()
+    if follow_up := analysis.follow_up(workspace.plan, workspace.folder):
+        fill(workspace, follow_up)
 
 
 def _fill_tables(workspace: Workspace, analysis: Analysis) -> None:
@@ -38,6 +38,8 @@ def _fill_tables(workspace: Workspace, analysis: Analysis) -> None:
         prompts = TargetPrompts(workspace, responses, stage, analysis.targets, is_paired=analysis.is_paired)
         owed = {(key.example_id, key.condition) for key in missing if key.method == stage.method}
         work.append((prompts, prompts.prepare(owed)))
+    if workspace.encoder.places:
+        _try_the_places(work)
 
     with progress.task(analysis.title, len(missing)) as advance:
 
@@ -60,6 +62,13 @@ def _fill_tables(workspace: Workspace, analysis: Analysis) -> None:
             store(row)
 
 
+def _try_the_places(work: Sequence[tuple[TargetPrompts, Sequence[Context]]]) -> None:
+    """An intervention that does not fit one of the prompts is refused before the first is read."""
+    for prompts, contexts in work:
+        for context in contexts:
+            list(prompts.requests(context))
+
+
 def _pin_own_options(workspace: Workspace, analysis: Analysis) -> None:
     """Other commands lack these options, and can still add their own tables to the folder."""
     table = analysis.tables[0]
@@ -80,10 +89,10 @@ def _missing_rows(workspace: Workspace, analysis: Analysis) -> set[RowKey]:
     missing = set()
     for table in analysis.tables:
         columns = [name for name in _KEY if name in schema_of(table).names]
-        stored = workspace.folder.keys(table, columns)
+        stored = workspace.folder.keys(table, [*columns, *analysis.variant])
         for context, stage, target in product(contexts, plan.probed_stages, analysis.targets):
             key = RowKey.of(table, context, stage.method, target)
-            is_stored = tuple(getattr(key, name) for name in columns) in stored
+            is_stored = (*(getattr(key, name) for name in columns), *analysis.variant.values()) in stored
             if not is_stored and (analysis_column(table), *key[1:]) not in skipped:
                 missing.add(key)
     return missing

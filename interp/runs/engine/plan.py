@@ -21,15 +21,17 @@ from interp.data.conditions.condition import Condition
 from interp.data.conditions.context import Context, Skip
 from interp.data.conditions.names import ConditionName
 from interp.data.conditions.sound import reasons as unsound
+from interp.data.conditions.support import can_be_looked_for
 from interp.data.dataset import Dataset, load_dataset
 from interp.data.fields import column_key
 from interp.data.finding import Purpose
 from interp.data.methods.bound import BoundStage
 from interp.data.methods.built_in import NEW_TOKENS_ON_NQ, SELF_RAG, last_stage, own_templates
+from interp.data.methods.conversation import CONVERSATION
 from interp.data.methods.raw import require_one_passage
 from interp.data.named import DATASETS
 from interp.data.notes import listed
-from interp.data.prompts.templates import Templates
+from interp.data.prompts.templates import Mentioned, Templates
 from interp.data.records import Example
 from interp.model.adapter import Adapter
 from interp.model.applied_steering import AppliedSteering
@@ -78,6 +80,14 @@ class Plan:
         built = self._unasked[key]
         return built if isinstance(built, Context) else None
 
+    def mentioned(self, context: Context) -> Mentioned:
+        """The substitute counts only where an edit, or the author of a raw prompt, has put it in."""
+        if not can_be_looked_for(context.answers):
+            return Mentioned()
+        is_counterfactual = self.definitions.entries["conditions"][context.condition]["counterfactual"]
+        is_stated = context.substitute and (is_counterfactual or self.dataset.is_raw)
+        return Mentioned(context.answers, tuple(context.false_aliases) if is_stated else ())
+
     @cached_property
     def _unasked(self) -> dict[tuple[str, str], Context | Skip]:
         return {}
@@ -106,12 +116,15 @@ class Plan:
 
     def selection(self) -> dict[str, Sequence[str]]:
         """The values that pick this plan's rows out of a folder that may hold more."""
+        samples: list[Any] = list(range(self.settings.samples))
+        may_sample = self.settings.temperature or not isinstance(self.settings.decoder, str)  # a user's decoder may
         return {
             "example_id": list(
                 dict.fromkeys([*(one.id for one in self.sample), *(one.example_id for one in self.ineligible)])
             ),
             "condition": [condition.name for condition in self.conditions],
             "method": self.settings.method_names,
+            **({"sample": samples} if may_sample else {}),
         }
 
     def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -169,7 +182,7 @@ def make_plan(
     if (suited := suited_to(dataset, settings, is_training=adapted)) is not settings:
         settings = suited
         definitions = Definitions(settings)
-    stages = [last_stage(method) for method in settings.method]
+    stages = [CONVERSATION] if dataset.is_a_conversation else [last_stage(method) for method in settings.method]
     if adapter or adapted:
         stages = [stage.adapted() for stage in stages]
     asked = [resolved(condition) for condition in settings.condition]
@@ -190,7 +203,7 @@ def make_plan(
     builder = ContextBuilder(dataset, settings)
     built = [row for example in sample for row in builder.build(example, conditions)]
     contexts = [row for row in built if isinstance(row, Context)]
-    for context in contexts if dataset.is_raw else ():
+    for context in contexts if dataset.is_raw and not dataset.is_a_conversation else ():
         require_one_passage(context.passages)
     _warn_of_unused(settings, dataset, sample, contexts)
     require_blocked_passages(settings.block_passage, contexts)

@@ -35,13 +35,17 @@ def suited_to(dataset: Dataset, settings: RunSettings, *, is_training: bool) -> 
             f"{refused[0]} needs questions with passages, and {dataset.name} holds raw prompts. "
             "Leave it out, or give another --dataset."
         )
-    conditions = tuple(condition for condition in settings.condition if condition not in names.COUNTERFACTUAL)
+    is_paired = any(example.prepared for example in dataset.examples)
+    lacking = set(names.COUNTERFACTUAL) - ({names.COUNTER_ALL} if is_paired else set())
+    conditions = tuple(condition for condition in settings.condition if condition not in lacking)
     if not conditions:
         raise InterpError(
             f"The raw prompts of {dataset.name} are read as they are, so there is no edited condition to compare. "
-            "Use `interp account`, or give --condition clean."
+            "Use `interp account`, give --condition clean, or pair each prompt with a `corrupted` one."
         )
-    return settings.replaced(method=(RAW.method,), condition=conditions, chat_template=False)
+    if dataset.is_a_conversation and (conditions != (names.CLEAN,) or not settings.chat_template):
+        raise InterpError("messages= is read as it is, in its chat template. Leave out condition= and chat_template=.")
+    return settings.replaced(method=(RAW.method,), condition=conditions, chat_template=dataset.is_a_conversation)
 
 
 def require_plain_text(contexts: Sequence[Context], encoder: PromptEncoder) -> None:

@@ -4,15 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from interp.core.errors import InterpError
 from interp.core.scoring.running_on import before_running_on
 from interp.core.scoring.thinking import without_thinking
 from interp.data.conditions.blocking import blocked_passages
 from interp.data.conditions.context import Context, Skip
 from interp.data.methods.bound import BoundStage
 from interp.data.methods.built_in import SELF_RAG, UNAIDED
+from interp.data.methods.conversation import CONVERSATION, conversation_prompt
 from interp.data.methods.prompting import AnsweredQuestion, answer_seen_prompt, stage_prompt
 from interp.data.methods.raw import RAW, raw_prompt
-from interp.data.prompts.templates import HeadFactors, PromptText
+from interp.data.prompts.templates import PromptText
 from interp.model.gate import confidence_of
 from interp.model.generation.decoder import GREEDY
 from interp.runs.engine.analysis import TOO_LONG
@@ -21,6 +23,7 @@ from interp.runs.engine.completing import Completer, Output
 from interp.runs.engine.self_rag import reflect
 from interp.runs.engine.workspace import Workspace
 from interp.runs.identity import another_run
+from interp.runs.schemas import SAMPLES
 
 _KEY = ("example_id", "method", "condition", "stage")
 Key = tuple[str, ...]
@@ -32,6 +35,7 @@ class Responses:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._completer = Completer(workspace)
+        self._has_places = bool(workspace.settings.interventions.places)
         self._banks = Banks(workspace, self._completer)
         rows = workspace.folder.read("responses", [*_KEY, "text", "finish_reason", "confidence"]).to_pylist()
         self._outputs = {tuple(row[name] for name in _KEY): (row["text"], row["finish_reason"]) for row in rows}
@@ -60,9 +64,13 @@ class Responses:
     def prompt(self, stage: BoundStage, context: Context) -> PromptText | None:
         """None if a stage that it reads has no output, since that one's prompt was too long."""
         if stage is RAW:
-            return replace(raw_prompt(context.passages), head_factors=self._head_factors(stage, context))
+            return self._as_changed(raw_prompt(context.passages), stage, context)
+        if stage is CONVERSATION:
+            whole = self._workspace.plan.by_key[context.example_id, context.condition]
+            text = conversation_prompt(whole.history, whole.question, whole.passages)
+            return self._as_changed(text.showing(context.passages), stage, context)
         templates = self._workspace.plan.templates
-        earlier = {read.name: text for read in stage.reads if (text := self.text(read, context)) is not None}
+        earlier = {read.name: said for read in stage.reads if (said := self.text(read, context)) is not None}
         if len(earlier) < len(stage.reads):
             return None
         if stage.sees_answer:
@@ -71,7 +79,7 @@ class Responses:
         demonstrations = self._banks.demonstrations(stage)
         prompt = stage_prompt(templates, stage, context.question, passages, earlier, demonstrations, context.history)
         blocked = blocked_passages(self._workspace.settings.block_passage, passages)
-        return replace(prompt, blocked=blocked, head_factors=self._head_factors(stage, context))
+        return self._as_changed(replace(prompt, blocked=blocked), stage, context)
 
     def prepare(self, stage: BoundStage, contexts: Sequence[Context]) -> None:
         """Generate all that this stage's prompts are made of."""
@@ -97,6 +105,22 @@ class Responses:
                 self._store(stage, dict(zip(_KEY, key, strict=True)) | output)
                 self._outputs[key] = output["text"], output["finish_reason"]
 
+    def sample_further(self, stage: BoundStage, contexts: Sequence[Context]) -> None:
+        """The samples after the first, which is the stage's response itself."""
+        stored = self._workspace.folder.keys(SAMPLES, [*_KEY[:3], "sample"])
+        by_key = {stage.key(context.example_id, context.condition): context for context in contexts}
+        for sample in range(1, self._workspace.settings.samples):
+            missing: dict[Key, Context] = {
+                key: context
+                for key, context in by_key.items()
+                if key in self._outputs and (*key[:3], sample) not in stored
+            }
+            self.prepare(stage, list(missing.values()))
+            for key, output in self._generated(stage, missing, sample):
+                if isinstance(output, str):
+                    raise InterpError(f"Example {key[0]} has a first sample, but no longer fits: {output}.")
+                self._workspace.writer.hold(SAMPLES, [dict(zip(_KEY, key, strict=True)) | output | {"sample": sample}])
+
     def _require_same_demonstrations(self, stage: BoundStage) -> None:
         """Another release may cut a bank's texts otherwise. One stored prompt shows that, since all have them."""
         workspace = self._workspace
@@ -118,26 +142,34 @@ class Responses:
         if row.get("seconds") is not None:
             writer.hold("costs", [row | {"prompt_tokens": len(row["prompt_ids"])}])
 
-    def _head_factors(self, stage: BoundStage, context: Context) -> HeadFactors:
-        steering = self._workspace.plan.steering
-        if not (steering and stage.answers):
-            return ()
-        return steering.factors_for(self._confidences.get(context.example_id))
+    def _as_changed(self, prompt: PromptText, stage: BoundStage, context: Context) -> PromptText:
+        """A steering, and an intervention at some positions, act in a method's last stage."""
+        plan = self._workspace.plan
+        if plan.steering and stage.answers:
+            prompt = replace(prompt, head_factors=plan.steering.factors_for(self._confidences.get(context.example_id)))
+        if self._has_places and stage.answers:
+            prompt = replace(prompt.mentioning(plan.mentioned(context)), takes_interventions=True)
+        return prompt
 
-    def _generated(self, stage: BoundStage, missing: dict[Key, Context]) -> Iterator[tuple[Key, Output]]:
+    def _generated(
+        self, stage: BoundStage, missing: dict[Key, Context], sample: int = 0
+    ) -> Iterator[tuple[Key, Output]]:
         if stage.method == SELF_RAG.method:
             keys = list(missing)
             outputs = reflect(self._workspace, self._completer, stage, list(missing.values()))
         else:
-            with_decoder = stage.answers and self._completer.decoder is not GREEDY
+            has_decoder = stage.answers and self._completer.decoder is not GREEDY
             prompts = {key: prompt for key, context in missing.items() if (prompt := self.prompt(stage, context))}
-            for key in prompts if with_decoder else ():
+            for key in prompts if has_decoder else ():
                 closed_book = self.prompt(stage, replace(missing[key], passages=()))
                 assert closed_book
                 prompts[key] = replace(prompts[key], closed_book=replace(closed_book, head_factors=()))
             keys = list(prompts)
             label = stage.method if stage.method == stage.name else f"{stage.method} {stage.name}"
-            outputs = self._completer.generate(label, stage, list(prompts.values()), with_decoder=with_decoder)
+            label += f", sample {sample + 1}" if sample else ""
+            with_decoder = has_decoder or (stage.answers and self._workspace.settings.temperature > 0)
+            texts = list(prompts.values())
+            outputs = self._completer.generate(label, stage, texts, with_decoder=with_decoder, sample=sample)
         return ((keys[index], output) for index, output in outputs)
 
 
@@ -153,6 +185,7 @@ def run_responses(workspace: Workspace) -> None:
             if (context.example_id, context.condition, stage.method, None) not in skipped
         ]
         responses.complete(stage, contexts)
+        responses.sample_further(stage, contexts)
         for context in contexts:
             if responses.text(stage, context) is None:
                 detail = responses.why_missing(stage, context)

@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 
-from interp.core.matching import Matcher
-from interp.core.text import Span
 from interp.data.conditions.context import Context, Ineligible, Skip
-from interp.data.conditions.support import can_be_looked_for
 from interp.data.methods.bound import BoundStage
 from interp.data.methods.raw import RAW, raw_gap
+from interp.data.prompts.places import wrong_row_count
 from interp.data.prompts.templates import PromptText
-from interp.data.prompts.tokens import PromptEncoder
+from interp.data.prompts.tokens import Prompt, PromptEncoder
 from interp.model.requests import Request
 from interp.runs.engine.analysis import TOO_LONG
 from interp.runs.engine.lead_ins import FROM_THE_CUE, LeadIn, LeadIns
@@ -79,7 +77,7 @@ class TargetPrompts:
         if "response" in self._targets:
             answering += [self._responding(context) for context in contexts if not context.response]
         self._responses.complete(self._stage, answering)
-        if "decision" in self._targets and self._stage is not RAW:
+        if "decision" in self._targets and not self._plan.dataset.is_raw:
             self._lead_ins.prepare(contexts)
         return contexts
 
@@ -93,7 +91,7 @@ class TargetPrompts:
         """For every target of the run, in an order that does not depend on how the user listed them."""
         prompt = self.text(context)
         if prompt and with_mentions:
-            prompt = self._with_mentions(prompt, context)
+            prompt = prompt.mentioning(self._plan.mentioned(context))
         # The gold answer and the substitute follow the same words, and share a pass.
         by_reply: dict[_Reply, list[str]] = {}
         for target in self._targets:
@@ -120,15 +118,15 @@ class TargetPrompts:
         return [context, *self.baselines(context)][-1] if self._is_paired else context
 
     def _reply(self, context: Context, target: str, opening: str) -> _Reply:
-        is_raw = self._stage is RAW
-        gap = raw_gap(context.passages) if is_raw else " "
+        is_raw = self._plan.dataset.is_raw
+        gap = raw_gap(context.passages) if self._stage is RAW else " "
         if target == "response":
             return _Reply(opening, ((target, self.response(context)),), gap)
         if target == "substitute" and not context.substitute:
             raise Ineligible("it has no substitute")
         if target != "substitute" and not context.gold:
             raise Ineligible("it has no answer")
-        cue = self._plan.templates["answer-cue"]
+        cue = opening if is_raw else self._plan.templates["answer-cue"]
         if target == "decision" and not is_raw:  # a raw prompt ends where its model decides
             lead_in = self._lead_ins.of(context)
             is_written = lead_in.source != FROM_THE_CUE
@@ -143,20 +141,19 @@ class TargetPrompts:
         return _Reply(cue, texts, gap, is_written=target == "after-rationale")
 
     def _encoded(
-        self, context: Context, opened: PromptText, reply: _Reply, targets: list[str], locate_question: bool
+        self, context: Context, opened: PromptText, reply: _Reply, targets: list[str], locate_all: bool
     ) -> Iterator[Request | Skip]:
         """`opened` is the prompt as the model is given it to write its reply."""
         text = replace(opened, reply=reply.words)
         names, answers = zip(*reply.texts, strict=True)
         if names == ("response",):
-            prompt = self.encoder.encode(text, locate_question=locate_question)
+            prompt = self.encoder.encode(text, locate_all=locate_all)
             answer_ids = [self.encoder.continuation(text.cue, answers[0], reply.gap)]
         else:
-            prompt, answer_ids = self.encoder.encode_with_answers(
-                text, answers, reply.gap, locate_question=locate_question
-            )
-        if prompt.head_factors and reply.is_written:  # they are steered, as they were when the model wrote them
-            prompt = replace(prompt, steered_from=min(prompt.steered_from, len(self.encoder.encode(opened).ids) - 1))
+            prompt, answer_ids = self.encoder.encode_with_answers(text, answers, reply.gap, locate_all=locate_all)
+        if reply.is_written and (prompt.head_factors or prompt.placed):
+            prompt = self._as_it_was_written(prompt, opened)
+        self._require_no_spare_rows(prompt, max(map(len, answer_ids)))
         ids = dict(zip(names, answer_ids, strict=True))
         window = self.context_window
         fitting = {name: target for name, target in ids.items() if len(prompt.ids) + len(target) <= window}
@@ -170,29 +167,25 @@ class TargetPrompts:
                 request = replace(request, lead_in=reply.lead_in.text, lead_in_source=reply.lead_in.source)
             yield request
 
-    def _with_mentions(self, prompt: PromptText, context: Context) -> PromptText:
-        """With where the passages spell an answer, or the substitute that an edit has put in its place."""
-        if not can_be_looked_for(context.answers):
-            return prompt
-        is_counterfactual = self._plan.definitions.entries["conditions"][context.condition]["counterfactual"]
-        false: Sequence[str] = ()
-        if context.substitute and (is_counterfactual or self._stage is RAW):
-            false = context.false_aliases
-        mentions = _in_the_passages(prompt, [*context.answers, *false])
+    def _as_it_was_written(self, prompt: Prompt, opened: PromptText) -> Prompt:
+        """The model's own words are steered, and changed as a part of the answer, as they were when it wrote them."""
+        first = min(len(prompt.ids), len(self.encoder.encode(opened).ids)) - 1
+        placed = [one if one.onward_from is None else replace(one, onward_from=first) for one in prompt.placed]
         return replace(
-            prompt, mention_spans=mentions, substitute_spans=_in_the_passages(prompt, false) if false else ()
+            prompt,
+            steered_from=min(prompt.steered_from, first),
+            placed=tuple(placed),
+            shared=min(prompt.shared, first),
         )
+
+    def _require_no_spare_rows(self, prompt: Prompt, target_length: int) -> None:
+        """A tensor with more rows than there are tokens was captured from another prompt, and would not line up."""
+        for place, placed in zip(self.encoder.places, prompt.placed, strict=False):
+            room = len(prompt.ids) + target_length - min(placed.positions, default=0)
+            if len(placed.positions) > room:
+                raise wrong_row_count(place, room)
 
 
 def _both(gold_name: str, gold: str | None, substitute: str | None) -> tuple[tuple[str, str], ...]:
     """Both answers are always read, and in this order, since the margin needs both."""
     return tuple((name, text) for name, text in ((gold_name, gold), ("substitute", substitute)) if text)
-
-
-def _in_the_passages(prompt: PromptText, spellings: Sequence[str]) -> tuple[Span, ...]:
-    matcher = Matcher(spellings)
-    return tuple(
-        (start + first, start + last)
-        for start, end in prompt.passage_spans
-        for first, last in matcher.spans(prompt.message[start:end])
-    )

@@ -20,6 +20,7 @@ from interp.runs.engine.growth import follow_the_log
 from interp.runs.engine.manifest import RunManifest
 from interp.runs.engine.plan import Plan
 from interp.runs.engine.raw_prompts import require_plain_text
+from interp.runs.engine.spans import require_spans
 from interp.runs.engine.workers import Workers, started
 from interp.runs.folder import Row, RunWriter
 from interp.runs.identity import require_same_dtype, require_same_opening
@@ -73,6 +74,7 @@ class Workspace:
         `needs_weights` says that the work looks inside the model, which a server cannot do for it.
         """
         self._looks_inside = needs_weights
+        require_spans(self.settings.interventions.span_names, self.plan, self.plan.contexts)
         with self._closing:
             changes = self.manifest.log_changes
             missing = {} if changes else missing_context_rows(self.plan, self.folder)
@@ -93,6 +95,7 @@ class Workspace:
 
     def adopt(self, plan: Plan) -> None:
         """Go on with other examples of the same settings, and store their contexts."""
+        require_spans(self.settings.interventions.span_names, plan, plan.contexts)
         self._store(missing_context_rows(plan, self.folder))
         self.plan = plan
 
@@ -119,8 +122,10 @@ class Workspace:
 
     @cached_property
     def encoder(self) -> PromptEncoder:
-        encoder = PromptEncoder(self.metadata.tokenizer, self.settings.chat_template)
-        if self.plan.dataset.is_raw:
+        encoder = PromptEncoder(
+            self.metadata.tokenizer, self.settings.chat_template, self.settings.interventions.places
+        )
+        if self.plan.dataset.is_raw and not self.plan.dataset.is_a_conversation:
             require_plain_text(self.plan.contexts, encoder)
         if encoder.reply_opening:
             if any(map(self.folder.has_rows, self.folder.result_tables())):

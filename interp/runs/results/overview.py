@@ -197,11 +197,18 @@ def steering_of(manifest: Mapping[str, Any]) -> str | None:
 
 
 def decoder_of(manifest: Mapping[str, Any]) -> str | None:
-    """The name of the run's decoder, or None if it decoded greedily."""
-    if (tau := manifest["settings"].get("contrast")) is not None:
-        return f"contrast, tau {tau:g}"
-    decoder = manifest["settings"].get("decoder", "greedy")
-    return None if decoder == "greedy" else str(decoder)
+    """The run's decoder and how it sampled, or None if it decoded greedily."""
+    settings = manifest["settings"]
+    parts = []
+    if (tau := settings.get("contrast")) is not None:
+        parts.append(f"contrast, tau {tau:g}")
+    elif (decoder := settings.get("decoder", "greedy")) != "greedy":
+        parts.append(str(decoder))
+    if temperature := settings.get("temperature"):
+        parts.append(f"sampled at temperature {temperature:g}")
+    if settings.get("top_p", 1) < 1:
+        parts.append(f"top-p {settings['top_p']:g}")
+    return ", ".join(parts) or None
 
 
 def _model(model: Mapping[str, Any], served_as: str | None) -> str:

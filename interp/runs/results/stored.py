@@ -15,10 +15,11 @@ from interp.runs.migrations import SCORING_RULES
 from interp.runs.results import judging, overview
 from interp.runs.results.pairs import with_passage_numbers
 from interp.runs.results.stages import Stages
-from interp.runs.schemas import MEASURE_TABLE, OF_A_TARGET
+from interp.runs.schemas import MEASURE_TABLE, OF_A_TARGET, SAMPLES
 
 ROW_KEYS = (
     *("method", "target", "condition", "example_id", "stage"),
+    *("map", "cells", "sample"),
     *("cited_by", "statement_number", "passage", "source_start"),
 )
 
@@ -47,8 +48,12 @@ class StoredRun:
 
     @cached_property
     def responses(self) -> pd.DataFrame:
-        """The output of each stage, with its prompt's ids."""
-        return self._read("responses")
+        """The output of each stage, with its prompt's ids. Where there are several samples, each has its row."""
+        rows = self._read("responses")
+        if self._further_samples.empty:
+            return rows
+        further = self._further_samples.merge(rows.drop(columns=["text", "finish_reason"]))
+        return self._in_order(pd.concat([rows.assign(sample=0), further], ignore_index=True))
 
     @cached_property
     def costs(self) -> pd.DataFrame:
@@ -120,6 +125,10 @@ class StoredRun:
         return self._read("responses", ["example_id", "method", "condition", "stage", "text", "finish_reason"])
 
     @cached_property
+    def _further_samples(self) -> pd.DataFrame:
+        return self._read(SAMPLES)
+
+    @cached_property
     def _known(self) -> pd.DataFrame:
         """The column `known`, for each example that was answered closed-book."""
         unaided = self._texts.loc[self._stages.is_unaided(self._texts)]
@@ -144,7 +153,7 @@ class StoredRun:
     def _is_the_whole_folder(self) -> bool:
         """Whether its selection leaves out no stored row."""
         for table in set(self._folder.tables()) - {"banks"} if self.selection else ():
-            columns = [name for name in (*OF_A_TARGET, "stage") if name in table.schema.names]
+            columns = [name for name in (*OF_A_TARGET, "stage", "map", "sample") if name in table.schema.names]
             keys = self._keys(table, columns)
             if len(self._selected(keys)) < len(keys):
                 return False

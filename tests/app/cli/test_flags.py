@@ -55,6 +55,8 @@ VALUES = {
     **{"lora_rank": "2", "lora_alpha": "2", "lora_dropout": "0.5", "epochs": "1", "learning_rate": "0.1"},
     **{"warmup": "0.5", "train_batch_size": "2", "held_out": "2"},
     **{"device": "cuda:7", "quantize": "4bit", "backend": "nnsight", "family": "llama", "workers": "2"},
+    **{"temperature": "2", "top_p": "0.5", "samples": "2"},
+    **{"over": "heads", "direction": "noise", "at": "question", "part": "ffn", "confirm": "1"},
     **{"ray_address": "127.0.0.1:1", "batch_size": "1", "substitutes": "lexical"},
 }
 # These change no result of a tiny run. Each must arrive at the function that acts on it, in this argument.

@@ -126,3 +126,19 @@ def test_llama_server_is_checked_against_the_model_and_its_window(llama_server):
         interp.evaluate(rows, tiny.network(hidden_size=16), tokenizer=model.tokenizer, **settings)
     too_long = ServedGenerator(url, "tiny", None, 1, 60).generate([Prompt((5,) * 3000)], Decoding(3, ()))
     assert [done.finish_reason for arrived in too_long for done in arrived.values()] == [TOO_LONG_FOR_THE_SERVER]
+
+
+@pytest.mark.slow
+def test_llama_server_repeats_a_seeded_sample_and_cuts_no_tail_of_its_own(llama_server):
+    _, url = llama_server
+    generator = ServedGenerator(url, "tiny", None, 1, 60)
+    prompt = Prompt(tuple(range(10, 16)))
+
+    def drawn(count, **sampling):
+        decodings = (Decoding(1, (1,), sample=sample, **sampling) for sample in range(count))
+        return [next(generator.generate([prompt], decoding))[0].text for decoding in decodings]
+
+    flat = drawn(120, temperature=50)
+    assert len(set(flat)) > 45  # its default is the likeliest 40 tokens
+    assert drawn(10, temperature=50) == flat[:10]
+    assert set(drawn(10, temperature=1, top_p=0.001)) == set(drawn(1))

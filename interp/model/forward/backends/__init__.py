@@ -15,8 +15,8 @@ from torch import Tensor
 from interp.core.errors import InterpError, first_line, missing_extra
 from interp.model.families import Family, family_of, why_not_probed
 from interp.model.forward.hooks import Hook, hooked
+from interp.model.forward.intervening import intervening
 from interp.model.forward.items import Inputs
-from interp.model.forward.scaling import intervening
 from interp.model.interventions import Interventions
 from interp.model.network import attending_with, hooks_on
 

@@ -12,11 +12,9 @@ from torch import Tensor
 
 from interp.model.families import Family
 from interp.model.forward.backends import Backend
-from interp.model.forward.hooks import Hook, apply_hooks, first_of, hooked
+from interp.model.forward.hooks import Hook, apply_hooks, hooked
 from interp.model.forward.items import Inputs
 from interp.model.network import attending_with, copy_sharing_weights, evaluating, hooks_on, replaced_forward
-
-_TRACED = ("pattern", "resid_mid", "resid_post")  # the other parts have torch's hooks
 
 
 class NNsight(Backend):
@@ -54,18 +52,16 @@ class NNsight(Backend):
         family = self.family
         traced = self.envoy._module
         is_parallel = family.is_parallel(traced.config)
-        on_modules = [hook for hook in hooks if hook.part not in _TRACED]
+        # The other parts have torch's hooks, which act after the interventions.
+        parts = ["pattern"] if is_parallel else ["pattern", "resid_mid"]
+        on_modules = [hook for hook in hooks if hook.part not in parts]
         results = []
         with evaluating(traced), attending_with(traced, inputs.attention), hooked(traced, family, on_modules):  # noqa: SIM117 (nnsight reads the inner block's source)
             with self.envoy.trace(input_ids=inputs.ids, **inputs.keywords):
                 for layer, block in enumerate(self.envoy.get(family.blocks)):
-                    resid_pre = block.input if is_parallel else None
-                    attended, pattern = block.get(family.attention).output
-                    apply_hooks(hooks, "pattern", layer, pattern)
-                    resid_mid = resid_pre + attended if is_parallel else block.get(family.before_ffn).input
-                    apply_hooks(hooks, "resid_mid", layer, resid_mid)
-                    resid_post = first_of(block.output)
-                    resid_post.copy_(apply_hooks(hooks, "resid_post", layer, resid_post))
+                    apply_hooks(hooks, "pattern", layer, block.get(family.attention).output[1])
+                    if not is_parallel:
+                        apply_hooks(hooks, "resid_mid", layer, block.get(family.before_ffn).input)
                 results.append(self.envoy.output.logits)
         return results[0]
 

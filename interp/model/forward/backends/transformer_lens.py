@@ -15,8 +15,8 @@ from interp.model.forward.hooks import Hook, hooked
 from interp.model.forward.items import Inputs
 from interp.model.network import copy_sharing_weights, evaluating, hooks_on
 
-# The other parts have torch's hooks.
-_HOOK_POINTS = {"pattern": "attn.hook_pattern", "resid_mid": "hook_resid_mid", "resid_post": "hook_resid_post"}
+# The other parts have torch's hooks, which act after the interventions. A hook point would come before those.
+_HOOK_POINTS = {"pattern": "attn.hook_pattern", "resid_mid": "hook_resid_mid"}
 
 
 class TransformerLens(Backend):
@@ -39,31 +39,21 @@ class TransformerLens(Backend):
 
     def forward(self, inputs: Inputs, hooks: Sequence[Hook]) -> Tensor:
         network = self.bridge.original_model
+        # A parallel block has no point before its FFN.
+        parts = ["pattern"] if self.family.is_parallel(network.config) else list(_HOOK_POINTS)
         at_points = [
-            point
+            _at_a_hook_point(hook, layer)
             for hook in hooks
-            if hook.part in _HOOK_POINTS
+            if hook.part in parts
             for layer in hook.layers_of(self.bridge.cfg.n_layers)
-            for point in self._at_hook_points(hook, layer)
         ]
-        on_modules = [hook for hook in hooks if hook.part not in _HOOK_POINTS]
+        on_modules = [hook for hook in hooks if hook.part not in parts]
         with evaluating(network), hooked(network, self.family, on_modules):
             return self.bridge.run_with_hooks(inputs.ids, fwd_hooks=at_points, **inputs.keywords)
 
-    def _at_hook_points(self, own: Hook, layer: int) -> list[tuple[str, Callable[..., Tensor | None]]]:
-        block = f"blocks.{layer}"
-        if own.part != "resid_mid" or not self.family.is_parallel(self.network.config):
-            return [(f"{block}.{_HOOK_POINTS[own.part]}", lambda activation, hook: own.function(layer, activation))]
-        # A parallel block has no such point. It is the block's input plus what attention adds.
-        entered: list[Tensor] = []
 
-        def attended(activation: Tensor, hook: Any) -> None:
-            own.function(layer, entered.pop() + activation)
-
-        return [
-            (f"{block}.hook_resid_pre", lambda activation, hook: entered.append(activation)),
-            (f"{block}.hook_attn_out", attended),
-        ]
+def _at_a_hook_point(own: Hook, layer: int) -> tuple[str, Callable[..., Tensor | None]]:
+    return f"blocks.{layer}.{_HOOK_POINTS[own.part]}", lambda activation, hook: own.function(layer, activation)
 
 
 def wrap(network: Any, tokenizer: Any, given_family: Family | None) -> TransformerLens:

@@ -34,7 +34,7 @@ _CALLS_PER_ACTOR = 2  # one running and one waiting, so that none idles while th
 
 @dataclass(frozen=True)
 class _Parcel:
-    """An analysis or a decoding on its way to the actors, with the code of the user's functions. It is never stored."""
+    """A value on its way to the actors, with the code of the user's functions in it. It is never stored."""
 
     id: str
     content: bytes
@@ -60,7 +60,7 @@ class Actor:
     """Loads on its first call, which after a restart may be any."""
 
     def __init__(
-        self, name: str, settings: RunSettings, revision: str | None, adapter: Adapter | None, threads: int
+        self, name: str, settings: _Parcel, revision: str | None, adapter: Adapter | None, threads: int
     ) -> None:
         self._name = name
         self._settings = settings
@@ -99,8 +99,9 @@ class Actor:
         if self._threads:  # it is on a CPU, in a process of its own
             torch.set_num_threads(self._threads)
             reuse_freed_memory()
-        model = load_as_set(self._name, None, self._settings, self._revision)
-        worker = LocalWorker(model, self._settings, self._adapter)
+        settings = cloudpickle.loads(self._settings.content)
+        model = load_as_set(self._name, None, settings, self._revision)
+        worker = LocalWorker(model, settings, self._adapter)
         if fingerprint and worker.describe()["fingerprint"] != fingerprint:
             raise _other_weights(model.id)
         self._worker = worker
@@ -119,8 +120,8 @@ class RayWorkers:
         remote: Any = ray.remote(**resources)(Actor)
         # The user's functions travel with the work that needs them.
         plain = {name: getattr(RunSettings(), name) for name in ("condition", "method", "measure", "decoder")}
-        settings = settings.replaced(device="cuda" if gpus else "cpu", **plain)
-        self._actors = [remote.remote(metadata.id, settings, metadata.revision, adapter, cpus) for _ in range(count)]
+        parcel = _packed(settings.replaced(device="cuda" if gpus else "cpu", **plain))
+        self._actors = [remote.remote(metadata.id, parcel, metadata.revision, adapter, cpus) for _ in range(count)]
         self._entry: dict[str, Any] = {}
 
     def describe(self) -> dict[str, Any]:

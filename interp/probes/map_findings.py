@@ -1,0 +1,105 @@
+"""A patching map in plain sentences: where the false answer is read, and where it arrives."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from interp.data.conditions.names import CONTROL
+from interp.data.prompts.places import ANSWER
+from interp.display.findings import Sentences, questions
+from interp.display.formatting import interval
+from interp.display.text_table import named
+from interp.probes.map_design import BY_LAYER, DENOISE
+from interp.probes.pairing import EDITS
+from interp.probes.tables import ProbeTables
+from interp.runs.results.pairs import KEYS
+
+_HEADS_NAMED = 3
+_PARTS = {"residual": "the residual stream", "attention": "attention", "ffn": "the FFN"}
+_PLACES = {ANSWER: "the answer's position", "last": "the last token", "all": "all positions"}
+
+Row = Mapping[Any, Any]
+
+
+def drawn_maps(run: ProbeTables) -> list[pd.DataFrame]:
+    """Each map but the usual one by layer, which has views of its own."""
+    table = run.patch_map() if len(run.maps) else pd.DataFrame({"map": []})
+    return [rows for name, rows in table.groupby("map", sort=False) if name != BY_LAYER.name]
+
+
+def map_sentences(run: ProbeTables) -> Sentences:
+    for table in drawn_maps(run):
+        for _, rows in table.groupby(KEYS, sort=False):
+            yield dict(rows.iloc[0]), " ".join(_sentences(rows))
+
+
+def cell_name(row: Row) -> str:
+    if row["part"] == "head":
+        return f"head {row['layer']}.{row['head']}"
+    return f"{_PARTS[row['part']]} of layer {row['layer']} at {_place(row['span'])}"
+
+
+def _place(span: str) -> str:
+    return _PLACES.get(span, f"the {span}")
+
+
+def _sentences(rows: pd.DataFrame) -> Iterator[str]:
+    largest = dict(rows.loc[rows["change"].abs().idxmax()])
+    size = interval(largest["change"], largest["change_low"], largest["change_high"], 2, signed=True)
+    has_a_loss = rows["recovery_low"].notna().any() or (largest["n"] < 3 and rows["recovery"].notna().any())
+    in_nats = f"The largest patch is that of {cell_name(largest)}: {size} nats on {questions(largest['n'])}."
+    if not has_a_loss:
+        yield in_nats if largest["condition"] == CONTROL else f"The edit lost no clear margin to trace. {in_nats}"
+    elif largest["over"] == "heads":
+        yield from _of_heads(rows)
+    else:
+        yield from list(_of_the_way(rows[rows["part"] == "residual"])) or [in_nats]
+    if not rows["is_exact"].all():
+        yield f"Of its {len(rows):,} cells, {rows['is_exact'].sum():,} are exact and the others are estimates."
+    if largest["n"] > 1:
+        yield f"After Holm's correction, {rows['significant'].sum():,} of the {len(rows):,} cells are significant."
+
+
+def _of_heads(rows: pd.DataFrame) -> Iterator[str]:
+    ranked = rows.sort_values("recovery", ascending=False, kind="stable")
+    sides = {"carry most of the edit's effect": ranked[ranked["recovery"] > 0]}
+    sides["work against it most"] = ranked[ranked["recovery"] < 0].iloc[::-1]
+    for what, heads in sides.items():
+        listed = [
+            f"{row['layer']}.{row['head']} ({_share(row)})" for row in heads.head(_HEADS_NAMED).to_dict("records")
+        ]
+        if listed:
+            yield f"The heads that {what} are {', '.join(listed)}."
+
+
+def _of_the_way(residual: pd.DataFrame) -> Iterator[str]:
+    """The residual stream at a span holds the edit's effect for as long as later tokens have yet to read it."""
+    by_span = {str(span): own.sort_values("layer") for span, own in residual.groupby("span")}
+    sources = [span for span in ("mentions", EDITS) if span in by_span and by_span[span]["recovery"].max() > 0]
+    if sources:
+        # The mentions keep their name where the edits are hardly more than they.
+        span = max(sources, key=lambda span: by_span[span]["recovery"].max() * (0.9 if span == EDITS else 1))
+        own = by_span[span]
+        peak = dict(own.loc[own["recovery"].idxmax()])
+        last = own.loc[own["recovery"] >= peak["recovery"] / 2, "layer"].max()
+        yield (
+            f"The false answer is read from {_place(span)}: patching the residual stream there {_verb(peak)} "
+            f"{_share(peak)} of the loss at layer {peak['layer']}, and at least half as much up to layer {last}."
+        )
+    if ANSWER in by_span and (by_span[ANSWER]["recovery"] >= 0.5).any():
+        own = by_span[ANSWER]
+        arrival = dict(own[own["recovery"] >= 0.5].iloc[0])
+        yield (
+            f"It arrives at the answer's position in layer {arrival['layer']}, the first where a patch there "
+            f"{_verb(arrival)} half or more: {_share(arrival)}, on {questions(arrival['n'])}."
+        )
+
+
+def _verb(row: Row) -> str:
+    return "brings back" if row["direction"] == DENOISE else "brings about"
+
+
+def _share(row: Row) -> str:
+    centre, _, ends = named("recovery", 0, 100)(row).partition(" ")
+    return f"{centre}% {ends}".strip()
