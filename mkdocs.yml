@@ -31,6 +31,7 @@ nav:
       - docs/scores.md
       - docs/accounts.md
       - docs/inside.md
+      - docs/sites.md
       - docs/causes.md
       - docs/steering.md
       - docs/citations.md

@@ -152,8 +152,8 @@ TERMS = (
     ),
     Term(
         "patching",
-        "Copying one layer's output from the clean run into the edited run, to see how much of the true answer "
-        "comes back.",
+        "Copying the output of one layer or one head from the clean run into the edited run, to see how much of the "
+        "true answer comes back.",
         "patch(?:ing|ed)",
     ),
     Term(

@@ -101,6 +101,7 @@ class StudySettings(_QuestionOptions, ModelOptions, GenerationOptions):
 def _every_option() -> dict[str, Option]:
     """Each with the default of its group."""
     options = dict(RunSettings.options())
+    del options["intervene"]  # it is no flag and no keyword
     for job in (
         EvaluateSettings,
         PatchSettings,

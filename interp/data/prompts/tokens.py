@@ -1,11 +1,9 @@
 """From text to token ids, with the token span of each marked part."""
 
 import bisect
-import datetime
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise, zip_longest
@@ -14,23 +12,11 @@ from typing import Any
 
 from rapidfuzz.distance import Prefix
 
-from interp.core.errors import InterpError, first_line
-from interp.core.scoring import thinking
+from interp.core.errors import InterpError
 from interp.core.text import Span
+from interp.data.prompts.frames import Framer
 from interp.data.prompts.places import ALL, ANSWER, LAST, Place, Placed, PromptView, placed_in, spans_between
 from interp.data.prompts.templates import HeadFactors, PromptText
-
-# Some chat templates print today's date, and a resumed run must have the same prompts.
-# transformers passes a template no functions, so its clock is replaced by a macro.
-_PINNED_CLOCK = (
-    "{% macro strftime_now(format) %}{{ format | replace('%-d', '26') | replace('%-m', '7')"
-    + "".join(f" | replace('%{code}', '{datetime.date(2024, 7, 26):%{code}}')" for code in "aAbBdHIjmMpSyY")
-    + " }}{% endmacro %}"
-)
-NEXT_TURN = "\n====="  # parts the turns where there is no chat template; a base model goes on to write one
-_PLACEHOLDER = "\ue000message\ue000"
-
-Messages = list[dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -124,15 +110,15 @@ class PromptEncoder:
         controls = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         self.special_tokens: list[str] = controls
         self._control = re.compile("|".join(map(re.escape, sorted(controls, key=len, reverse=True))) or "(?!)")
-        self.uses_chat_template = chat_template and bool(tokenizer.chat_template)
+        self._framer = Framer(tokenizer, chat_template)
+        self.uses_chat_template = self._framer.uses_chat_template
+        self.reply_opening = self._framer.reply_opening
         # A chat template writes its own start token, if the model wants one.
         self._start_ids = [] if self.uses_chat_template else self._added_start_ids()
-        # What the template puts before a reply, but leaves out when it asks for one: a space, or a channel's name.
-        self.reply_opening = self._find_reply_opening() if self.uses_chat_template else ""
-        self._gap = " " if self.reply_opening.endswith(" ") else ""  # it belongs to the reply's first token
-        self._frames: dict[int, list[str]] = {}
         # A template may close a turn with a token that no config names as an end.
-        self.end_of_turn: list[int] = tokenizer.convert_tokens_to_ids(self._control.findall(self._frame(1)[-1])[:1])
+        self.end_of_turn: list[int] = tokenizer.convert_tokens_to_ids(
+            self._control.findall(self._framer.frame(1)[-1])[:1]
+        )
         self._shared_ids: dict[str, list[int]] = {}
 
     def encode(self, prompt: PromptText, *, locate: bool = True, locate_all: bool = False) -> Prompt:
@@ -157,7 +143,7 @@ class PromptEncoder:
     def _encode(self, prompt: PromptText, locate: bool, locate_all: bool) -> Prompt:
         locate_all = locate_all or bool(prompt.takes_interventions and self.places)
         locate = locate or locate_all
-        text, as_text, in_the_frame = self._framed(prompt)
+        text, as_text, in_the_frame = self._framer.framed(prompt)
         ids, offsets = self._tokenize_frame(text, as_text)
 
         def token_span(span: Span) -> Span:
@@ -190,8 +176,8 @@ class PromptEncoder:
     def continuation(self, cue: str, text: str, gap: str = " ") -> tuple[int, ...]:
         """The ids of `gap` and `text` as the words after `cue`. No token spans both, whatever stands before them."""
         if not cue.strip():  # the first words of the reply: after the template's space, or on a new line
-            cue = "]" if self._gap else "\n"
-            text = self._gap + text.strip()
+            cue = "]" if self._framer.gap else "\n"
+            text = self._framer.gap + text.strip()
         else:
             cue = cue.rstrip()
             text = gap + text.strip()
@@ -218,7 +204,7 @@ class PromptEncoder:
     ) -> tuple[Prompt, list[tuple[int, ...]]]:
         if not prompt.cue.strip():
             return encoded, [self.continuation(prompt.cue, answer) for answer in answers]
-        text, as_text, _ = self._framed(prompt)
+        text, as_text, _ = self._framer.framed(prompt)
         wholes = []
         for answer in answers:
             whole = text + gap + answer.strip()
@@ -258,51 +244,6 @@ class PromptEncoder:
     def decode(self, ids: Sequence[int]) -> str:
         return self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False)
 
-    def _framed(self, prompt: PromptText) -> tuple[str, list[Span], Callable[[Span], Span]]:
-        """The whole text, its spans that hold no control token, and where a span of the message stands in it."""
-        if prompt.as_text is not None:
-            return prompt.message, list(prompt.as_text), lambda span: span
-        if prompt.turns:
-            return self._framed_conversation(prompt)
-        turns = (*prompt.earlier_turns, *prompt.history, prompt)
-        contents = [part for turn in turns for part in (turn.message, turn.reply.rstrip())]
-        if contents[-1]:
-            contents[-1] = self._gap + contents[-1]
-        text = ""
-        as_text = []
-        for piece, content in zip(self._frame(len(contents) - 1), contents, strict=True):
-            start = len(text) + len(piece)
-            as_text.append((start, start + len(content)))
-            text += piece + content
-        shift = as_text[-2][0]
-        return text, as_text, lambda span: (span[0] + shift, span[1] + shift)
-
-    def _framed_conversation(self, prompt: PromptText) -> tuple[str, list[Span], Callable[[Span], Span]]:
-        """The template is given the white space around each text, which some keep and others drop."""
-        if not self.uses_chat_template:
-            raise InterpError("messages= needs the model's chat template, and there is none. Give the text as prompt=.")
-        cores = [prompt.stripped(span) or (span[1], span[1]) for _, span in prompt.turns]
-        messages = [
-            {"role": role, "content": prompt.message[start:first] + _PLACEHOLDER + prompt.message[stop:end]}
-            for (role, (start, end)), (first, stop) in zip(prompt.turns, cores, strict=True)
-        ]
-        contents = [prompt.message[first:stop] for first, stop in cores]
-        contents.append(self._gap + prompt.reply if prompt.reply else "")
-        text = ""
-        as_text = []
-        for piece, content in zip(self._chat_frame(messages), contents, strict=True):
-            start = len(text) + len(piece)
-            as_text.append((start, start + len(content)))
-            text += piece + content
-
-        def in_the_frame(span: Span) -> Span:
-            start, end = prompt.stripped(span) or (span[0], span[0])
-            turn = max(0, bisect.bisect_right(cores, start, key=itemgetter(0)) - 1)
-            first, stop = as_text[turn]
-            return tuple(min(stop, max(first, first + edge - cores[turn][0])) for edge in (start, end))  # type: ignore[return-value]
-
-        return text, as_text, in_the_frame
-
     def _count_shared(self, ids: list[int], start: str, as_text: list[Span]) -> int:
         if start not in self._shared_ids:
             # The last tokens may merge with the question's own first characters.
@@ -313,49 +254,6 @@ class PromptEncoder:
     def _added_start_ids(self) -> list[int]:
         encoded = self._tokenizer("a", return_special_tokens_mask=True)
         return encoded["input_ids"][: encoded["special_tokens_mask"].index(0)]
-
-    def _frame(self, messages: int) -> list[str]:
-        """What stands before each of that many messages, and before the reply to the last."""
-        if messages not in self._frames:
-            plain = ["", *["\n", f"{NEXT_TURN}\n"] * messages][: messages + 1]
-            self._frames[messages] = self._chat_frame(_in_turn(messages)) if self.uses_chat_template else plain
-        return self._frames[messages]
-
-    def _chat_frame(self, messages: Messages) -> list[str]:
-        pieces = self._rendered(messages, add_generation_prompt=True)
-        pieces[-1] += self.reply_opening.removesuffix(self._gap)
-        # Some templates always open a thinking block, where no answer may stand.
-        if closing := thinking.missing_closing_tag(pieces[-1]):
-            pieces[-1] += f"{closing}\n\n" if closing == "</think>" else closing
-        return pieces
-
-    def _find_reply_opening(self) -> str:
-        asking = self._rendered(_in_turn(1), add_generation_prompt=True)[-1]
-        with suppress(InterpError):  # a template may refuse a chat that ends in a reply
-            answered = self._rendered(_in_turn(2), add_generation_prompt=False)[1]
-            # Some write an empty thinking block into a finished reply, though their model never writes one.
-            if answered.startswith(asking) and not thinking.has_thinking_tag(answered[len(asking) :]):
-                return answered[len(asking) :]
-        return ""
-
-    def _rendered(self, messages: Messages, *, add_generation_prompt: bool) -> list[str]:
-        """The template's own text around the placeholder in each message."""
-        try:
-            rendered = self._tokenizer.apply_chat_template(
-                messages,
-                tokenize=False,
-                add_generation_prompt=add_generation_prompt,
-                enable_thinking=False,
-                chat_template=_PINNED_CLOCK + self._tokenizer.get_chat_template(),
-            )
-            pieces: list[str] = rendered.split(_PLACEHOLDER)
-            if len(pieces) != len(messages) + 1:
-                raise ValueError("it does not print each message once")
-        except Exception as error:  # the template is a program that came with the model
-            raise InterpError(
-                f"The model's chat template cannot frame the messages ({first_line(error)}). Pass --no-chat-template."
-            ) from error
-        return pieces
 
     def _tokenize(self, text: str, *, control_tokens: bool = False) -> tuple[list[int], list[Span]]:
         encoded = self._tokenizer(
@@ -414,8 +312,3 @@ class PromptEncoder:
 
     def _spelling(self, ids: Sequence[int]) -> str:
         return "".join(unicodedata.normalize("NFKD", self.decode(ids)).split())
-
-
-def _in_turn(count: int) -> Messages:
-    """That many placeholders, of the user and of the assistant in turn."""
-    return [{"role": ("user", "assistant")[index % 2], "content": _PLACEHOLDER} for index in range(count)]

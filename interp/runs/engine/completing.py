@@ -13,8 +13,9 @@ from interp.core.files import digest
 from interp.core.scoring import running_on
 from interp.data.methods.bound import BoundStage
 from interp.data.methods.built_in import UNAIDED
+from interp.data.prompts.frames import NEXT_TURN
 from interp.data.prompts.templates import PromptText
-from interp.data.prompts.tokens import NEXT_TURN, Prompt, PromptEncoder
+from interp.data.prompts.tokens import Prompt, PromptEncoder
 from interp.model.generation import TOO_LONG_FOR_THE_SERVER, Completion, Decoding, Generator
 from interp.model.generation.decoders import decoder_of
 from interp.model.generation.served import ServedGenerator

@@ -55,5 +55,5 @@ def require_plain_text(contexts: Sequence[Context], encoder: PromptEncoder) -> N
             raise InterpError(
                 f"The raw prompt of example {context.example_id} holds the model's control token {found[0]}, and a "
                 "raw prompt is read as plain text. Leave the control tokens out. For a chat, give a question with "
-                "its passages, which get the model's chat template, and word the message with --templates."
+                "its passages, which get the model's chat template, or give messages= in Python."
             )
