@@ -66,7 +66,7 @@ class Model(ModelMetadata):
             _require_causal(self, ids)
             return
         # A hook may be meant for a position or a shape that this text lacks. Each of its probes is checked anyway.
-        with suppress(*(IndexError, RuntimeError) if backend.changes() else ()):
+        with suppress(*(IndexError, RuntimeError) if backend.changes() else ()), backend.intervening(Interventions()):
             recorder = Recorder(Prompt(tuple(ids)), ids)
             (output,) = Runner(backend).forward([Item(Prompt(tuple(ids)), ids, recorder.hooks, whole=True)])
             require_faithful_lens(self, recorder.recorded(output, network.device), ids)

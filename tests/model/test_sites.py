@@ -224,7 +224,7 @@ def test_the_mean_is_over_the_clean_prompts_whichever_examples_run(model):
     with model.intervene(site, replace=mean):
         expected = interp.probe(rows, model, **FEW)
     with model.intervene(site, replace="mean"):
-        found = interp.probe(rows, model, **FEW)
+        found = interp.probe(rows, model.network, tokenizer=model.tokenizer, **FEW)
         with pytest.raises(InterpError, match="needs several prompts"):
             interp.capture(model=model, **ONE)
     close(found.scores()["logprob"], expected.scores()["logprob"])
