@@ -52,7 +52,12 @@ def test_the_snippets_of_a_page_that_teaches_run(page, cli, model_folder, tmp_pa
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("page", "printed"),
-    [("inside.md", "significant"), ("sites.md", "Head 1.0"), ("extending.md", "recall-first"), ("accounts.md", "heads_from_rest")],
+    [
+        ("inside.md", "significant"),
+        ("sites.md", "Head 1.0"),
+        ("extending.md", "recall-first"),
+        ("accounts.md", "heads_from_rest"),
+    ],
 )
 def test_the_code_of_a_page_runs(page, printed, model_folder, tmp_path, monkeypatch, capsys):
     code = "\n".join(code for language, code in snippets(DOCS / page) if language == "python")
