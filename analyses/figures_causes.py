@@ -8,7 +8,7 @@ from interp.display.figures.images import write_images
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", type=Path, help="holds patch/, dial/ and attribute/")
+    parser.add_argument("runs", type=Path, help="holds patch/, spans/, dial/ and attribute/")
     parser.add_argument("--format", default="png", choices=["png", "svg", "pdf"])
     parser.add_argument("--out", default=Path("figures/causes"), type=Path)
     arguments = parser.parse_args()
@@ -17,6 +17,7 @@ if __name__ == "__main__":
         figures = {
             "pks": patched.plot_pks().update_layout(height=380),
             "patching": patched.plot_patching(),
+            "spans": interp.open_run(arguments.runs / "spans").plot_patch_map(),
             "dial": interp.compare(*sorted(arguments.runs.glob("dial/factor-*"))).plot_dial(),
             "attribution": interp.open_run(arguments.runs / "attribute").plot_attribution(),
         }

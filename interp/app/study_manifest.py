@@ -14,7 +14,7 @@ class _Labels(TypedDict, extra_items=str | int | float):  # type: ignore[call-ar
 class _Cell(TypedDict):
     labels: _Labels
     work: list[str]
-    selection: dict[str, list[str]]
+    selection: dict[str, list[str | int]]
     stamp: str
     folder: str
     page: str

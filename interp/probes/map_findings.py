@@ -78,8 +78,8 @@ def _of_the_way(residual: pd.DataFrame) -> Iterator[str]:
     by_span = {str(span): own.sort_values("layer") for span, own in residual.groupby("span")}
     sources = [span for span in ("mentions", EDITS) if span in by_span and by_span[span]["recovery"].max() > 0]
     if sources:
-        # The mentions keep their name where the edits are hardly more than they.
-        span = max(sources, key=lambda span: by_span[span]["recovery"].max() * (0.9 if span == EDITS else 1))
+        # The edits mostly are the mentions, so they are named only where they hold twice as much.
+        span = max(sources, key=lambda span: by_span[span]["recovery"].max() * (0.5 if span == EDITS else 1))
         own = by_span[span]
         peak = dict(own.loc[own["recovery"].idxmax()])
         last = own.loc[own["recovery"] >= peak["recovery"] / 2, "layer"].max()

@@ -111,7 +111,9 @@ def _count(
         )
     tokens = _tokens(texts, tokenizer and PromptEncoder(tokenizer, settings.chat_template)) + written * len(texts)
     repeats = settings.group(TrainingOptions).epochs if kind == "training_passes" else 1
-    new_tokens = plan.new_tokens(stage) * len(texts) if kind == "prompts" else 0
+    if kind == "prompts" and stage.answers and "eval" in cell.work:
+        repeats = settings.samples
+    new_tokens = plan.new_tokens(stage) * len(texts) * repeats if kind == "prompts" else 0
     return {kind: len(texts) * repeats, "prompt_tokens": tokens * repeats, "new_tokens": new_tokens}
 
 

@@ -105,3 +105,11 @@ def test_on_a_server_each_sample_has_its_seed_and_intervals_are_over_questions(m
 def test_sampling_that_cannot_be_meant(keywords, message):
     with pytest.raises(InterpError, match=message):
         interp.evaluate("demo", "no/such-model", **keywords)
+
+
+def test_a_study_samples_and_counts_each_sample(model_folder, tmp_path):
+    settings = 'limit = 3\nmax_new_tokens = 2\ncondition = "clean"\ntemperature = 1.0\nsamples = 4'
+    (tmp_path / "study.toml").write_text(f'models = ["{model_folder}"]\n[settings]\n{settings}')
+    counted = interp.run_study(tmp_path / "study.toml", dry_run=True, progress=False)
+    ((_, run),) = interp.run_study(tmp_path / "study.toml", out=tmp_path / "out", progress=False).runs()
+    assert counted["prompts"].sum() == len(run.responses) == 3 * 4 + 3
