@@ -26,7 +26,7 @@ class RunTables(AccountTables, RiskTables, ProbeTables):
     docs/python.md lists each table's columns.
     """
 
-    _tables_with_arrays = TABLES
+    _tables_with_arrays = tuple(table for table in TABLES if table != MAPS)  # a mean would mix its maps
 
     def header(self) -> list[tuple[str, str]]:
         """Say what was run on what.

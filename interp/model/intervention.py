@@ -4,9 +4,7 @@ import hashlib
 import numbers
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from interp.core.errors import InterpError
 from interp.core.extensions import Extension
@@ -14,6 +12,9 @@ from interp.core.files import digest
 from interp.core.fingerprints import fingerprint
 from interp.data.prompts.places import ALL, Place
 from interp.model.sites import Site
+
+if TYPE_CHECKING:  # settings import this module, and `interp --help` must stay quick
+    import numpy as np
 
 ADD = "add"
 REPLACE = "replace"
@@ -30,7 +31,7 @@ class Mean:
     """
 
     dataset: Any = None
-    found: dict[str, np.ndarray] = field(default_factory=dict)
+    found: "dict[str, np.ndarray]" = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Intervention(Extension):
 
     site: Site
     operation: str
-    value: np.ndarray | Mean
+    value: "np.ndarray | Mean"
     mean_of: str | None = None
 
     @classmethod
@@ -79,24 +80,25 @@ class Intervention(Extension):
     @property
     def place(self) -> Place | None:
         """None if it treats all positions alike."""
-        has_rows = isinstance(self.value, np.ndarray) and self.value.ndim == 2
-        if has_rows:
-            return Place(self.site.at, len(self.value))  # type: ignore[arg-type]
+        if not isinstance(self.value, Mean) and self.value.ndim == 2:
+            return Place(self.site.at, len(self.value))
         return None if self.site.at == ALL else Place(self.site.at)
 
-    def with_mean(self, mean: np.ndarray, prompts_digest: str) -> "Intervention":
+    def with_mean(self, mean: "np.ndarray", prompts_digest: str) -> "Intervention":
         return replace(self, value=mean, mean_of=prompts_digest)
 
     def require_width(self, width: int) -> None:
-        if isinstance(self.value, np.ndarray) and self.value.ndim and self.value.shape[-1] != width:
+        if not isinstance(self.value, Mean) and self.value.ndim and self.value.shape[-1] != width:
             raise InterpError(
                 f"{self.site!r} is {width:,} wide, and the tensor of {self.operation}= has the shape "
                 f"{list(self.value.shape)}. Give it as [{width}], or as [position, {width}]."
             )
 
 
-def _as_an_array(operation: str, value: Any) -> np.ndarray:
+def _as_an_array(operation: str, value: Any) -> "np.ndarray":
     """A copy, so that the run's identity holds though the user changes the tensor. One row is one vector."""
+    import numpy as np
+
     if hasattr(value, "detach"):
         value = value.detach().cpu().double().numpy()
     array = np.asarray(value) if isinstance(value, numbers.Real | np.ndarray | list | tuple) else np.asarray(None)

@@ -8,13 +8,11 @@ from dataclasses import dataclass, field, replace
 from itertools import count, groupby, product
 from typing import Any
 
-import numpy as np
-
 from interp.core.errors import InterpError
 from interp.core.extensions import name_of
 from interp.core.options import spell
 from interp.data.prompts.places import Place
-from interp.model.intervention import SCALE, Intervention
+from interp.model.intervention import SCALE, Intervention, Mean
 from interp.model.sites import Site
 
 NAMES = ("scale_ffn", "scale_head", "block_passage", "intervene")
@@ -56,7 +54,7 @@ class Interventions:
         site = intervention.site
         if intervention.operation != SCALE or intervention.place or site.part not in ("ffn", "head"):
             return cls(at_sites=(intervention,))
-        assert isinstance(intervention.value, np.ndarray)
+        assert not isinstance(intervention.value, Mean)
         factor = float(intervention.value)
         if site.part == "ffn":
             return cls(ffns={(site.layer,): factor})
@@ -103,12 +101,12 @@ class Interventions:
 
     def _scaling(self) -> Iterator[Intervention]:
         for (layer,), factor in sorted(self.ffns.items()):
-            yield Intervention(Site("ffn", layer), SCALE, np.array(factor))
+            yield Intervention.of(Site("ffn", layer), {SCALE: factor}, None)
         heads_by_factor = defaultdict(list)
         for (layer, head), factor in sorted(self.heads.items()):
             heads_by_factor[layer, factor].append(head)
         for (layer, factor), heads in heads_by_factor.items():
-            yield Intervention(Site("head", layer, index=heads), SCALE, np.array(factor))
+            yield Intervention.of(Site("head", layer, index=heads), {SCALE: factor}, None)
 
 
 def normal_scales(flag: str, assignments: Iterable[str]) -> tuple[str, ...]:

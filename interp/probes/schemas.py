@@ -37,6 +37,7 @@ MAPS = Table(
         "head": IDS,
         "change": pa.list_(pa.float64()),
     },
+    axes=dict.fromkeys(("layer", "head", "change"), ("cell",)),
 )
 ATTRIBUTIONS = Table(
     "attributions",

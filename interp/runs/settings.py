@@ -10,7 +10,6 @@ from interp.core.option_values import AT_LEAST_ONE, EXTENSIONS, NAMES, Number, S
 from interp.core.options import Effect, Option, no_effect
 from interp.core.settings import Settings, as_json
 from interp.data.settings import ContextOptions, PromptOptions
-from interp.model.intervention import Intervention
 from interp.model.settings import (
     AdapterOptions,
     DecodingOptions,
@@ -123,7 +122,7 @@ class RunSettings(PromptedOptions, SampleOptions, SelfRagOptions, CellOptions, T
 
     # No job takes it as a flag or a keyword. It comes from the `with` blocks around a call.
     intervene: Annotated[
-        tuple[Intervention, ...],
+        tuple[Extension, ...],
         Option("Interventions", Effect.PINNED, "What `Model.intervene` does to the model."),
     ] = ()
     own: tuple[tuple[str, Option, Any], ...] = ()

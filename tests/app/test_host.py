@@ -106,8 +106,8 @@ def test_no_private_part_of_torch_or_ray_is_used_without_a_test_here():
         "_forward_pre_hooks",
         "_global_forward_hooks",
         "_global_forward_pre_hooks",
-        "ray._private.ray_constants.ENABLE_RAY_CLUSTER",
-        "ray._private.node.Node.start_api_server",
+        "ray._private",  # for ray_constants.ENABLE_RAY_CLUSTER
+        "ray._private.node",  # for Node.start_api_server
     }
 
 

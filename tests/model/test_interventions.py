@@ -142,7 +142,7 @@ def test_every_spelling_is_one():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--scale-ffn", "3=0"], "no layer 3 to scale: its layers are 0 to 2"),
+        (["--scale-ffn", "3=0"], "no layer 3: its layers are 0 to 2"),
         (["--scale-head", "0.4=0"], "no head 4"),
         *((["--scale-ffn", bad], "LAYERS=FACTOR") for bad in ("1", "-1=0", "2-1=0", "1=nan", "1=inf", "1.2=0", "a=1")),
         (["--scale-head", "1=0"], "LAYERS.HEADS=FACTOR"),

@@ -114,9 +114,9 @@ def test_a_running_cluster_and_its_workers_errors(address, model_folder, cli, tm
 
 
 def test_a_restarted_worker_refuses_other_weights(model_folder):
-    from interp.runs.engine.workers.actors import Actor
+    from interp.runs.engine.workers.actors import Actor, _packed
 
-    actor = Actor(model_folder, RunSettings(), revision=None, adapter=None, threads=0)
+    actor = Actor(model_folder, _packed(RunSettings()), revision=None, adapter=None, threads=0)
     assert "different weights" in str(actor.call("another fingerprint", "describe"))
 
 

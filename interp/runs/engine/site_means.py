@@ -47,7 +47,7 @@ def with_means(settings: RunSettings, inputs: Inputs, *, reads_targets: bool) ->
         inputs: The job's data and model.
         reads_targets: Whether the job reads a target after its cue. If not, a prompt ends where a response begins.
     """
-    interventions = list(settings.intervene)
+    interventions = list(settings.interventions.at_sites)
     waiting = [one for one in interventions if isinstance(one.value, Mean)]
     datasets = {id(one.value.dataset): one.value.dataset for one in waiting if isinstance(one.value, Mean)}
     for dataset in datasets.values():

@@ -138,7 +138,8 @@ def test_llama_server_repeats_a_seeded_sample_and_cuts_no_tail_of_its_own(llama_
         decodings = (Decoding(1, (1,), sample=sample, **sampling) for sample in range(count))
         return [next(generator.generate([prompt], decoding))[0].text for decoding in decodings]
 
-    flat = drawn(120, temperature=50)
+    nearly_flat = {"temperature": 50, "top_p": 0.3}  # without the parts of characters, which it cannot send
+    flat = drawn(120, **nearly_flat)
     assert len(set(flat)) > 45  # its default is the likeliest 40 tokens
-    assert drawn(10, temperature=50) == flat[:10]
+    assert drawn(10, **nearly_flat) == flat[:10]
     assert set(drawn(10, temperature=1, top_p=0.001)) == set(drawn(1))
