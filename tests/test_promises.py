@@ -96,6 +96,19 @@ def test_a_run_of_format_1_with_accounts(cli, tmp_path):
     assert all(title in printed.stdout for title in ("Where the choice comes from", "Controls for the change in PKS"))
 
 
+def test_a_run_of_format_1_with_a_map_and_samples(cli, tmp_path):
+    folder = shutil.copytree(STORED / "run-1-maps", tmp_path / "run")
+    run = interp.open_run(folder)
+    stored = pd.read_parquet(folder / "maps").query("cells == 'all'")
+    np.testing.assert_allclose(run.patch_map()["estimate"], np.stack(stored["change"]).mean(0))
+    assert run.patch_map()["is_exact"].sum() == 2
+    second = run.answers().query("sample == 1")["response"]
+    assert sorted(second) == sorted(pd.read_parquet(folder / "samples")["text"])
+    printed = cli("report", folder)
+    assert (printed.returncode, run.unfinished()) == (0, 0)
+    assert all(words in printed.stdout for words in ("residual 0 at last: add 0.5", "largest patches over spans"))
+
+
 def test_a_run_of_format_1_with_a_users_values(cli, tmp_path):
     folder = shutil.copytree(STORED / "run-1-own", tmp_path / "run")
     run = interp.open_run(folder)

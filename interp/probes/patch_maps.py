@@ -48,8 +48,9 @@ class PatchMap(Patching):
         if not (self._estimates and self._options.confirm):
             return None
         rows = folder.read(MAPS, example_ids=[example.id for example in plan.sample]).to_pandas()
-        for column, wanted in {**plan.selection(), **{name: [value] for name, value in self.variant.items()}}.items():
-            rows = rows[rows[column].isin(wanted)]
+        wanted = {**plan.selection(), **{name: [value] for name, value in self.variant.items()}}
+        for column in wanted.keys() & set(rows.columns):
+            rows = rows[rows[column].isin(wanted[column])]
         largest = _largest_cells(rows, self._options.confirm)
         return PatchMap(plan.settings, largest) if largest else None
 

@@ -221,3 +221,9 @@ def test_the_command_reads_raw_pairs_from_a_table(cli, model_folder, tmp_path):
 def test_a_map_that_cannot_be_made_is_refused_before_the_model_loads(keywords, message):
     with pytest.raises(InterpError, match=message):
         interp.patch(PAIRS, "no/such-model", **keywords)
+
+
+def test_an_estimate_is_confirmed_after_a_sampled_lead_in(model):
+    sampled = {"target": "decision", "temperature": 1, "max_new_tokens": 3}
+    run = interp.patch(model=model, over="heads", estimate=True, confirm=2, **sampled, **ONE)
+    assert run.patch_map()["is_exact"].sum() == 2

@@ -38,7 +38,9 @@ def patch_map(maps: pd.DataFrame) -> pd.DataFrame:
     """`maps` has each row's baseline. Holm's correction is across all the cells of one map and condition."""
     rows = []
     for label, of_the_map in groups(one_row_for_each_cell(maps), [*OF_A_MAP, *KEYS]) if len(maps) else ():
-        by_cell = of_the_map.groupby(_CELL, sort=False, dropna=False)
+        # The whole map's rows give the cells their order, and not those that confirm a few.
+        in_order = of_the_map.sort_values("cells", key=lambda cells: cells != ALL_CELLS, kind="stable")
+        by_cell = in_order.groupby(_CELL, sort=False, dropna=False)
         cells = [_cell(label, own) for _, own in by_cell if (own["cells"] == ALL_CELLS).any()]
         rows += corrected(cells, test_for(label["condition"]))
     table = pd.DataFrame(rows, columns=COLUMNS).astype({"head": "Int64", "estimate": "float64"})
