@@ -1,5 +1,6 @@
 """Direct logit attribution: what the embedding, each FFN and each head add to a logit difference."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from interp.accounts.frozen_norms import FrozenNorm, Vector
 from interp.data.prompts.tokens import Prompt
 from interp.model.forward.fed_tokens import Fed, targets_among
 from interp.model.forward.intervening import active_on
-from interp.model.intervention import ADD, REPLACE
+from interp.model.intervention import ADD, REPLACE, Intervention
 from interp.model.loaded import Model
 from interp.model.products import at_least_float32
 
@@ -68,19 +69,20 @@ class LogitAttribution:
         direction, final_bias = self._through(
             self._final_norm, direction, last_row(cache.final_in), last_row(cache.final_out)
         )
+        interventions = list(active_on(self._network).in_order())
         biases = [final_bias]
         ffns = []
         heads = []
         by_key = []
         for layer, block in reversed(list(enumerate(self._blocks))):
-            on_the_residual = self._intervened("residual", layer, prompt, direction)
+            on_the_residual = _intervened(interventions, "residual", layer, prompt, direction)
             biases.append(on_the_residual.shift @ direction)
             direction = direction * on_the_residual.factor
             if self._family.output_factor:  # it scales all that the stream holds so far
                 direction = direction * getattr(block, self._family.output_factor).detach().to(direction)
             added = direction * self._added_factor
             ffns.append(torch.stack([output.to(added) @ added for output in cache.mlp_out[layer]]).sum())
-            on_attention = self._intervened("attention", layer, prompt, direction)
+            on_attention = _intervened(interventions, "attention", layer, prompt, direction)
             biases.append(on_attention.shift @ direction)
             added = added * on_attention.factor
             if (norm := norm_after_attention(block, self._family)) is not None and on_attention.factor:
@@ -107,24 +109,6 @@ class LogitAttribution:
             heads=by_head,
             sources=sources,
         )
-
-    def _intervened(self, part: str, layer: int, prompt: Prompt, like: Vector) -> Affine:
-        """All that interventions do to that part at the prompt's last position."""
-        factor = 1.0
-        shift = torch.zeros_like(like)
-        for intervention, number in active_on(self._network).in_order():
-            if (intervention.site.part, intervention.site.layer) != (part, layer):
-                continue
-            value = torch.as_tensor(intervention.value).to(like.dtype).to(like.device)
-            if number is not None:
-                value_rows = targets_among([Fed(prompt.placed, 0, 0, [len(prompt.ids) - 1])], number).value_rows
-                if not value_rows:
-                    continue
-                value = value[value_rows[0]] if value.dim() == 2 else value
-            kept = {ADD: 1.0, REPLACE: 0.0}.get(intervention.operation)
-            factor *= float(value) if kept is None else kept
-            shift = shift * value if kept is None else shift * kept + value
-        return Affine(factor, shift)
 
     def _changed_heads(self) -> set[tuple[int, int]]:
         sites = [one.site for one in active_on(self._network).at_sites if one.site.part == "head"]
@@ -154,6 +138,32 @@ class LogitAttribution:
         of_heads = times_gradient(outputs, to_outputs, self._head_count)
         of_keys = at_least_float32(probabilities.detach()[..., -1, :]) * at_least_float32(to_probabilities[..., -1, :])
         return of_heads, of_keys.view(self._head_count, -1)
+
+
+def _intervened(
+    interventions: Sequence[tuple[Intervention, int | None]], part: str, layer: int, prompt: Prompt, like: Vector
+) -> Affine:
+    """All that the interventions do to that part at the prompt's last position."""
+    factor = 1.0
+    shift = torch.zeros_like(like)
+    for intervention, number in interventions:
+        if (intervention.site.part, intervention.site.layer) != (part, layer):
+            continue
+        value = torch.as_tensor(intervention.value).to(like.dtype).to(like.device)
+        if number is not None:
+            value_rows = targets_among([Fed(prompt.placed, 0, 0, [len(prompt.ids) - 1])], number).value_rows
+            if not value_rows:
+                continue
+            value = value[value_rows[0]] if value.dim() == 2 else value
+        if intervention.operation == ADD:
+            shift = shift + value
+        elif intervention.operation == REPLACE:
+            factor = 0.0
+            shift = value.expand_as(like)
+        else:
+            factor *= float(value)
+            shift = shift * value
+    return Affine(factor, shift)
 
 
 def _gathered(parts: list[Tensor]) -> Tensor:

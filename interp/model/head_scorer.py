@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity, embedding_bag, pad
 
 from interp.core.text import Span
+from interp.data.prompts.places import positions_in
 from interp.data.prompts.tokens import Prompt
 from interp.model.forward.hooks import Hook
 from interp.model.forward.items import Item
@@ -23,7 +24,7 @@ from interp.model.source_attention import SourceAttention
 
 
 def _positions(spans: Sequence[Span]) -> Int[Tensor, " key"]:
-    return torch.tensor(sorted({position for span in spans for position in range(*span)}), dtype=torch.long)
+    return torch.tensor(positions_in(spans), dtype=torch.long)
 
 
 class _HeadRecorder:

@@ -13,6 +13,7 @@ from interp.accounts.account import Account
 from interp.core.errors import InterpError, unknown_name
 from interp.core.text import Span, printable
 from interp.data.conditions.context import Context
+from interp.data.prompts.places import token_texts
 from interp.model.lens import DIVERGENCES, Lens
 from interp.model.sites import Site
 from interp.probes.alignment import Alignment
@@ -122,12 +123,12 @@ class Capture:
     @property
     def tokens(self) -> list[str]:
         """The text of each of `token_ids`."""
-        return self._texts(self.token_ids)
+        return token_texts(self.tokenizer, self.token_ids)
 
     @property
     def target_tokens(self) -> list[str]:
         """The text of each of `target_ids`."""
-        return self._texts(self.target_ids)
+        return token_texts(self.tokenizer, self.target_ids)
 
     def pks(self, divergence: str = "jsd") -> Float[Tensor, "layer pos"]:
         """Compute the Parametric Knowledge Score: how far each FFN moves the logit lens.
@@ -216,9 +217,6 @@ class Capture:
             *(f"  [{site!r}]  {list(values.shape)}" for site, values in self._sites.items()),
         ]
         return printable("\n".join(lines))
-
-    def _texts(self, ids: list[int]) -> list[str]:
-        return [self.tokenizer.decode([id_], clean_up_tokenization_spaces=False) for id_ in ids]
 
 
 def _listed(numbers: list[int]) -> str:

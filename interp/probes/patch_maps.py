@@ -10,7 +10,7 @@ from interp.data.conditions.names import CONTROL
 from interp.data.methods.raw import RAW
 from interp.probes.map_design import DENOISE, Cell, MapDesign
 from interp.probes.pairing import EDITS, paired_positions, rows_at
-from interp.probes.patching import Patching
+from interp.probes.patching import Patching, margin_of
 from interp.probes.schemas import ALL_CELLS, MAPS
 from interp.probes.settings import MapOptions
 from interp.probes.summaries.maps import one_row_for_each_cell
@@ -74,8 +74,8 @@ class PatchMap(Patching):
                 logprobs, changes = patcher.estimate(source, destination, targets, cells, spans)
             else:
                 logprobs = patcher.patch(source, destination, targets, [[cell] for cell in cells], spans)
-                changes = _margin(logprobs.patched) - _margin(logprobs.destination)
-            margins = float(_margin(logprobs.source)), float(_margin(logprobs.destination))
+                changes = margin_of(logprobs.patched) - margin_of(logprobs.destination)
+            margins = float(margin_of(logprobs.source)), float(margin_of(logprobs.destination))
             baseline_margin, margin = margins if design.direction == DENOISE else margins[::-1]
             yield Row(
                 key, self._columns(cells) | {"baseline_margin": baseline_margin, "margin": margin, "change": changes}
@@ -87,11 +87,6 @@ class PatchMap(Patching):
         described: Mapping[str, Any] = {"over": self._design.over, "direction": self._design.direction}
         by_field = {name: [getattr(cell, name) for cell in cells] for name in Cell._fields}
         return {**self.variant, **described, "is_exact": not self._estimates, **by_field}
-
-
-def _margin(logprobs: Any) -> Any:
-    """The last axis is the gold answer, then the substitute."""
-    return logprobs[..., 0] - logprobs[..., 1]
 
 
 def _largest_cells(rows: pd.DataFrame, count: int) -> list[Cell]:

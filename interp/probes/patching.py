@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+from jaxtyping import Float
+
 from interp.core.errors import InterpError
 from interp.data.conditions.context import Context, Ineligible
 from interp.model.requests import Request
@@ -48,11 +51,10 @@ class Patching(PerPromptAnalysis):
             edited, baseline = job.requests
             logprobs = patcher.patch(baseline.prompt, edited.prompt, list(edited.targets.values()), patches)
             by_component = logprobs.patched.reshape(model.layer_count, len(COMPONENTS), -1).transpose(1, 0, 2)
-            # The last axis is the gold answer, then the substitute.
-            patched = by_component[..., 0] - by_component[..., 1]
+            patched = margin_of(by_component)
             margins = {
-                "baseline_margin": float(logprobs.source[0] - logprobs.source[1]),
-                "margin": float(logprobs.destination[0] - logprobs.destination[1]),
+                "baseline_margin": float(margin_of(logprobs.source)),
+                "margin": float(margin_of(logprobs.destination)),
             }
             gold = {"gold_logprob": float(logprobs.destination[0])}
             for component, by_layer in zip(COMPONENTS, by_component[..., 0].tolist(), strict=True):
@@ -61,3 +63,8 @@ class Patching(PerPromptAnalysis):
             yield Row(key, margins | gold | dict(zip(COMPONENTS, patched.tolist(), strict=True)))
 
         return one_by_one(rows)
+
+
+def margin_of(logprobs: Float[np.ndarray, "... target"]) -> Float[np.ndarray, "..."]:
+    """The last axis is the gold answer, then the substitute."""
+    return logprobs[..., 0] - logprobs[..., 1]

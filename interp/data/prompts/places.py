@@ -33,7 +33,7 @@ class PromptView:
     @cached_property
     def tokens(self) -> list[str]:
         """The text of each of `prompt_ids`."""
-        return [self._tokenizer.decode([id_], clean_up_tokenization_spaces=False) for id_ in self.prompt_ids]
+        return token_texts(self._tokenizer, self.prompt_ids)
 
 
 At = str | tuple[int, ...] | Callable[[PromptView], Any]
@@ -96,6 +96,10 @@ def positions_at(at: At, view: PromptView) -> list[int]:
     if len(set(positions)) < len(positions):
         raise InterpError("A site names a position twice. Name each once.")
     return positions
+
+
+def token_texts(tokenizer: Any, ids: Iterable[int]) -> list[str]:
+    return [tokenizer.decode([id_], clean_up_tokenization_spaces=False) for id_ in ids]
 
 
 def positions_in(spans: Iterable[Span]) -> list[int]:

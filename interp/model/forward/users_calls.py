@@ -7,7 +7,8 @@ from types import MethodType
 from typing import Any, NoReturn
 
 from interp.core.errors import InterpError
-from interp.data.prompts.places import ALL, ANSWER, LAST, Place, PromptView, placed_in, spelt
+from interp.data.prompts.places import ALL, ANSWER, LAST, Place, placed_in, spelt
+from interp.data.prompts.tokens import Prompt
 from interp.model.forward.fed_tokens import Fed
 from interp.model.network import replaced_method
 
@@ -31,9 +32,8 @@ class UsersCalls:
                 f"Only interp's own prompts have at={spelt(place.at)}. Use a function of interp's, or give "
                 "at='last', 'answer', 'all' or positions."
             )
-        length = self.prompt_length(width)
-        spans = {LAST: [(length - 1, length)], ANSWER: [(length - 1, length)], ALL: [(0, length)]}
-        placed = [placed_in(PromptView(range(length), spans, None), place)]
+        prompt = Prompt(tuple(range(self.prompt_length(width))))  # only its length counts
+        placed = [placed_in(prompt.view(None), place)]
         return [Fed(placed, row, 0, range(self.cached, self.cached + width)) for row in range(row_count)]
 
     def watching(self, generate: Callable[..., Any]) -> MethodType:
