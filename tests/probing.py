@@ -1,22 +1,21 @@
 """The scores of raw token ids, without a data set or a run folder."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
-from interp.model.lens import Lens
 
-
-def scores_of(model, prober, job):
+def scores_of(prober, job):
     """By the request's index, and then by the target's name."""
-    lens = Lens(model.network, model.family)
+    job = [replace(request, with_pks=tuple(request.targets)) for request in job]
     return {
         index: {
             name: SimpleNamespace(
-                logprobs=recorded.logprobs.numpy(),
-                attention=recorded.span_attention.numpy(),
-                attention_entropy=recorded.attention_entropy.numpy(),
-                pks=lens.pks(recorded.pre_ffn, recorded.post_ffn).numpy(),
+                logprobs=scores.logprobs,
+                attention=scores.span_attention,
+                attention_entropy=scores.attention_entropy,
+                pks=scores.pks,
             )
-            for name, recorded in probed.recorded.items()
+            for name, scores in probed.scores.items()
         }
         for index, probed in prober.run(job)
     }

@@ -10,6 +10,8 @@ from torch.utils._pytree import tree_leaves
 
 CPU = torch.device("cpu")
 _MOVES = (torch.Tensor.to, torch.Tensor.cpu, torch.Tensor.cuda)
+_READS = ("item", "tolist", "nonzero", "equal", "__bool__", "__int__", "__float__", "__index__")
+_IN_PLACE = ("__setitem__", "__iand__", "__ior__", "__iadd__", "__imul__")
 
 
 def _device(given):
@@ -36,6 +38,8 @@ class SimulatedGpus(TorchFunctionMode):
         self.fits = lambda ids: True  # given each batch of token ids; False runs out of memory
         self.batches = []  # the shape of each that fitted
         self.calls = []  # the name of every operation
+        self.kernels = []  # of those on a GPU that compute something, unlike a view
+        self.reads = []  # of those that bring a value to the host, and so wait for the GPU
         self.cudnn_was_allowed = set()
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
@@ -65,7 +69,19 @@ class SimulatedGpus(TorchFunctionMode):
                 args = [matrix.float() for matrix in args]
             if name == "histc":  # only CUDA's takes integers
                 args = [args[0].float(), *args[1:]]
-        return _placed(function(*args, **kwargs), place)
+        result = function(*args, **kwargs)
+        if place != CPU:
+            self._count(name + "_" * ("out" in kwargs), result)
+        return _placed(result, place)
+
+    def _count(self, name, result):
+        tensors = [leaf for leaf in tree_leaves(result) if isinstance(leaf, torch.Tensor)]
+        is_new = any(not hasattr(tensor.untyped_storage(), "place") for tensor in tensors)
+        is_in_place = (name.endswith("_") and not name.endswith("__")) or name in _IN_PLACE
+        if name in _READS:
+            self.reads.append(name)
+        elif is_new or is_in_place:
+            self.kernels.append(name)
 
     def _watch(self, name, args):
         if name in ("numpy", "__array__"):
@@ -98,12 +114,17 @@ class SimulatedGpus(TorchFunctionMode):
                 dtype = argument
             elif argument is not None and not isinstance(argument, bool):
                 place = _device(argument)
-        return _placed(tensor.to(dtype or tensor.dtype, copy=copy or place != _place_of(tensor)), place)
+        moved = tensor.to(dtype or tensor.dtype, copy=copy or place != _place_of(tensor))
+        if place != CPU:
+            self._count(name, moved)
+        elif _place_of(tensor) != CPU:
+            self.reads.append(name)
+        return _placed(moved, place)
 
 
 @contextmanager
-def simulated_gpus():
-    gpus = SimulatedGpus()
+def simulated_gpus(gpus=None):
+    gpus = gpus or SimulatedGpus()
     facts = {"memory_reserved": lambda _: 0, "memory_allocated": lambda _: 0, "get_device_capability": lambda _: (9, 0)}
     with mock.patch.multiple(torch.cuda, mem_get_info=lambda _: (int(gpus.free_bytes), 0), **facts), gpus:
         yield gpus

@@ -1,4 +1,4 @@
-"""Llama's norm and FFN for a CPU, where each temporary tensor costs a trip through memory."""
+"""Llama's norm and FFN in fewer steps, since each temporary tensor costs a trip through memory."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import silu
+from torch.nn.functional import rms_norm, silu
 
 from interp.model.cpu import is_plain_product, product
 from interp.model.network import is_untouched, replaced_forward
@@ -20,16 +20,19 @@ _FFN_ROWS_AT_A_TIME = 1024  # the FFN's inner states are the largest tensors of 
 
 @contextmanager
 def in_place_modules(network: Any) -> Iterator[None]:
-    """Only in float32, where the order of the steps changes no more than the last bit."""
+    """On a CPU only in float32, where the order of the steps changes no more than the last bit."""
     scratch = _Scratch()
+    is_float32 = network.dtype == torch.float32
     with ExitStack() as changes:
-        for module in network.modules() if network.dtype == torch.float32 else ():
+        for module in network.modules():
             kind = type(module)
             if not kind.__module__.startswith("transformers.") or "forward" in vars(module):
                 continue
-            if kind.__name__ in _NORMS and module.weight.is_cpu:
+            if kind.__name__ in _NORMS and module.weight.is_cuda:
+                changes.enter_context(replaced_forward(module, partial(_fused_norm, module)))
+            elif kind.__name__ in _NORMS and module.weight.is_cpu and is_float32:
                 changes.enter_context(replaced_forward(module, partial(_norm, module)))
-            elif kind.__name__ in _FFNS and _is_plain_ffn(module):
+            elif kind.__name__ in _FFNS and is_float32 and _is_plain_ffn(module):
                 changes.enter_context(replaced_forward(module, partial(_ffn, module, scratch)))
         yield
 
@@ -54,6 +57,11 @@ class _Scratch:
 def _norm(norm: Any, states: Tensor) -> Tensor:
     mean_square = torch.linalg.vector_norm(states, dim=-1, keepdim=True).square_().div_(states.shape[-1])
     return (states * mean_square.add_(norm.variance_epsilon).rsqrt_()).mul_(norm.weight)
+
+
+def _fused_norm(norm: Any, states: Tensor) -> Tensor:
+    """The weights come afterwards, so that 16 bits round where they do in transformers' own."""
+    return norm.weight * rms_norm(states, states.shape[-1:], eps=norm.variance_epsilon)
 
 
 def _ffn(ffn: Any, scratch: _Scratch, states: Tensor) -> Tensor:

@@ -248,10 +248,14 @@ def require_faithful_lens(model: Model, recorded: Recorded, target: Sequence[int
 
 def require_finite(model: Model, *values: torch.Tensor) -> None:
     if not all(value.isfinite().all() for value in values):
-        raise InterpError(
-            f"{model.id} gave a value that is not finite in {model.dtype}. float16 overflows on some models: "
-            "use --dtype bfloat16 or float32. If it persists, the weights are damaged."
-        )
+        raise not_finite(model)
+
+
+def not_finite(model: Model) -> InterpError:
+    return InterpError(
+        f"{model.id} gave a value that is not finite in {model.dtype}. float16 overflows on some models: "
+        "use --dtype bfloat16 or float32. If it persists, the weights are damaged."
+    )
 
 
 def require_gradients(model: Model) -> None:

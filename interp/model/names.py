@@ -13,11 +13,14 @@ SHORT_NAMES = {
     "mistral-7b-base": "mistralai/Mistral-7B-v0.1",
     "self-rag-7b": "selfrag/selfrag_llama2_7b",
     "self-rag-13b": "selfrag/selfrag_llama2_13b",
+    "granite-3.3-2b": "ibm-granite/granite-3.3-2b-instruct",
+    "olmo-2-1b": "allenai/OLMo-2-0425-1B-Instruct",
     "smollm2-135m": "HuggingFaceTB/SmolLM2-135M-Instruct",
     "smollm2-135m-base": "HuggingFaceTB/SmolLM2-135M",
     "smollm2-360m": "HuggingFaceTB/SmolLM2-360M-Instruct",
     "smollm2-360m-base": "HuggingFaceTB/SmolLM2-360M",
     "smollm2-1.7b": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    "smollm3-3b": "HuggingFaceTB/SmolLM3-3B",
 }
 
 

@@ -1,5 +1,6 @@
 """Recording what the model holds at the few positions that predict a target."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from interp.core.errors import InterpError
 from interp.data.prompts.tokens import Prompt
-from interp.model.attention_sums import AttentionSums, matrices_of
+from interp.model.attention_matrices import matrices_of
 from interp.model.forward.hooks import Hook
 from interp.model.forward.items import Output
 
@@ -23,14 +24,18 @@ class Recorded:
     pre_ffn: Float[Tensor, "layer pos d_model"]  # after attention, before the FFN's norm
     post_ffn: Float[Tensor, "layer pos d_model"]  # the block's output
     logprobs: Float[Tensor, " pos"]
-    span_attention: Float[Tensor, "layer span"]  # the mean over heads and positions
-    attention_entropy: Float[Tensor, " layer"]  # in nats, the mean over heads and positions
+    attention_sums: Float[Tensor, "layer 1+span"]  # the next two properties, side by side
     attention: Float[Tensor, "layer head pos key"] | None = None  # of the layers that were asked for
 
     @property
-    def total_logprob(self) -> float:
-        """The whole target's log-probability, summed in float64."""
-        return float(self.logprobs.cpu().numpy().sum(dtype="float64"))
+    def attention_entropy(self) -> Float[Tensor, " layer"]:
+        """In nats, the mean over heads and positions."""
+        return self.attention_sums[:, 0]
+
+    @property
+    def span_attention(self) -> Float[Tensor, "layer span"]:
+        """The mean over heads and positions."""
+        return self.attention_sums[:, 1:]
 
 
 class ResidualRecorder:
@@ -59,22 +64,25 @@ class Recorder:
     def __init__(self, prompt: Prompt, target: Sequence[int], attention_layers: Sequence[int] = ()) -> None:
         """The attention probabilities themselves are kept only of `attention_layers`."""
         self._matrices = matrices_of(attention_layers, len(target), len(prompt.ids) + len(target))
-        self._sums = AttentionSums(prompt.spans)
+        self._sums: dict[int, list[Float[Tensor, "row 1+span"]]] = defaultdict(list)
         self._residuals = ResidualRecorder()
-        self.hooks = [*self._residuals.hooks, Hook("pattern", self._sums.add)]
+        self.hooks = [
+            *self._residuals.hooks,
+            Hook("span_attention", lambda layer, sums: self._sums[layer].append(sums)),
+        ]
         if self._matrices:
             self.hooks.append(Hook("pattern", self._matrices.add))
 
     def recorded(self, output: Output, device: torch.device) -> Recorded:
         """All of it, gathered on one device. The layers may lie on several."""
-        pre_ffn, post_ffn = self._residuals.stacked(self._sums.layers, device)
-        span_attention, attention_entropy = self._sums.means(device)
+        pre_ffn, post_ffn = self._residuals.stacked(set(self._sums), device)
+        sums = [part.to(device) for layer in sorted(self._sums) for part in self._sums[layer]]
+        means = torch.cat(sums).unflatten(0, (len(self._sums), -1)).mean(1)
         return Recorded(
             pre_ffn=pre_ffn,
             post_ffn=post_ffn,
             logprobs=output.logprobs.to(device),
-            span_attention=span_attention,
-            attention_entropy=attention_entropy,
+            attention_sums=means,
             attention=self._matrices.values.to(device) if self._matrices else None,
         )
 

@@ -17,12 +17,28 @@ class Request:
     targets: Mapping[str, tuple[int, ...]]
     wanted: tuple[str, ...]  # the targets to report; with none, it is run only if another builds on it
     builds_on: tuple[int, ...] = ()  # earlier requests of the job, whose prompts may start as this one does
+    with_pks: tuple[str, ...] = ()  # those of the wanted targets whose PKS is computed
     lead_in: str | None = None  # of the target `decision`: the response's words before its answer
     lead_in_source: str | None = None  # and which response that was
 
     @property
     def length(self) -> int:
         return len(self.prompt.ids) + max(map(len, self.targets.values()))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What a probe stores of one target."""
+
+    logprobs: Float[np.ndarray, " pos"]
+    span_attention: Float[np.ndarray, "layer span"]  # the mean over heads and positions
+    attention_entropy: Float[np.ndarray, " layer"]  # in nats, the mean over heads and positions
+    pks: Float[np.ndarray, "layer pos"] | None
+    is_finite: bool  # whether these are, and the residuals that they come from
+
+    @property
+    def total_logprob(self) -> float:
+        return float(self.logprobs.sum())
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,11 @@ from interp.model.forward.hooks import Hook
 from interp.model.forward.items import Item
 from interp.model.forward.runner import Runner
 from interp.model.hardware import memory_guard, require_memory
-from interp.model.lens import Lens
 from interp.model.loaded import Model, require_faithful_lens, require_finite
 from interp.model.prober import TOO_LATE, Prober
 from interp.model.products import at_least_float32
 from interp.model.recording import EveryPositionRecorder, Recorded, Recorder
-from interp.model.requests import Request
+from interp.model.requests import Request, Scores
 from interp.model.site_reader import SiteReader
 from interp.model.sites import Site
 from interp.probes.capture import BY_LAYER, Capture
@@ -44,10 +43,10 @@ class Subject:
 class Capturer:
     """Makes the captures of one model. It lives no longer than a run, since the user may change the model after it."""
 
-    def __init__(self, model: Model, batch_size: int | None = None) -> None:
+    def __init__(self, model: Model, batch_size: int | None = None, divergence: str = "jsd") -> None:
         self._model = model
-        self._lens = Lens(model.network, model.family)
-        self._prober = Prober(model, batch_size=batch_size)
+        self._prober = Prober(model, batch_size=batch_size, divergence=divergence)
+        self._lens = self._prober.lens
         self._all_layers = list(range(model.layer_count))
         self._accountant = Accountant(model, CONFIRMED_HEADS)
         self._current: Subject | None = None
@@ -55,8 +54,8 @@ class Capturer:
         self._sites_of_measures: dict[Site, None] = {}
         self._site_values: dict[Site, Tensor] = {}  # of the current subject
 
-    def each(self, jobs: Iterable[ProbeJob]) -> Iterator[tuple[ProbeJob, Subject, Capture, dict[str, Recorded]]]:
-        """A capture of every wanted target of each job, with what was recorded of each target of its request.
+    def each(self, jobs: Iterable[ProbeJob]) -> Iterator[tuple[ProbeJob, Subject, Capture, dict[str, Scores]]]:
+        """A capture of every wanted target of each job, with the scores of each target of its request.
 
         A capture's attention, account and sites can be read until the next one is asked for.
         """
@@ -67,7 +66,7 @@ class Capturer:
                 self._current = subject
                 self._site_values = {}
                 try:
-                    yield job, subject, self._on_demand(capture, subject), probed.recorded
+                    yield job, subject, self._on_demand(capture, subject), probed.scores
                 finally:
                     self._current = None
 

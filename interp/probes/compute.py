@@ -8,15 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from interp.core.errors import InterpError
 from interp.data.conditions.context import Context, Ineligible, Skip
-from interp.model.requests import Request
+from interp.model.requests import Request, Scores
 from interp.probes.heads import Heads
 from interp.probes.job import ProbeJob
 from interp.probes.leave_one_out import LeaveOneOut
 from interp.probes.map_design import BY_LAYER, MapDesign
 from interp.probes.measure import Measure
-from interp.probes.measures import attention
-from interp.probes.measures.logprobs import LOGPROBS
-from interp.probes.measures.pks import pks
 from interp.probes.patch_maps import PatchMap
 from interp.probes.patching import Patching
 from interp.probes.schemas import ATTRIBUTIONS, SCORES
@@ -30,7 +27,6 @@ from interp.runs.settings import RunSettings
 
 if TYPE_CHECKING:
     from interp.model.loaded import Model
-    from interp.model.recording import Recorded
     from interp.probes.capture import Capture
 
 
@@ -111,11 +107,12 @@ class Probes(Analysis):
                 keys = {RowKey.of(table, context, prompts.method, t) for table in self.tables for t in request.wanted}
                 keys = {key for key in keys if key in missing}
                 wanted = tuple(target for target in request.wanted if any(key.target == target for key in keys))
+                with_pks = tuple(key.target for key in keys if key.table == PROBES)
                 # Never on a third condition, or a row would round by which others were asked for.
                 builds_on = tuple(first_of[name] for name in (context.baseline, context.condition) if name in first_of)
                 first_of.setdefault(context.condition, len(requests))
                 shown.append(context)
-                requests.append(replace(request, wanted=wanted, builds_on=builds_on))
+                requests.append(replace(request, wanted=wanted, builds_on=builds_on, with_pks=with_pks))
                 owed |= keys
         return ProbeJob(prompts.method, shown, requests, frozenset(owed)), skips
 
@@ -124,19 +121,15 @@ class Probes(Analysis):
         from interp.probes.capturing import Capturer
         from interp.probes.evaluation import Evaluator
 
-        capturer = Capturer(model, self.batch_size)
-        measures = (LOGPROBS, pks(self._divergence), attention.ON_PASSAGES, attention.ON_SECTIONS, attention.ENTROPY)
-        built_in = [Evaluator(measure, is_built_in=True) for measure in measures]
+        capturer = Capturer(model, self.batch_size, self._divergence)
         own = {table: Evaluator(measure) for table, measure in self._own.items()}
 
         def rows(jobs: Iterable[ProbeJob]) -> Iterator[Row]:
             with memory_guard("computing a measure"):
-                for job, subject, capture, recorded in capturer.each(jobs):
+                for job, subject, capture, scores in capturer.each(jobs):
                     key = RowKey.of(PROBES, subject.context, job.method, subject.target)
                     if key in job.missing:
-                        values = {evaluate.measure.name: evaluate(capture).tolist() for evaluate in built_in}
-                        values["lead_in_source"] = subject.request.lead_in_source
-                        yield Row(key, _described(capture, recorded) | values)
+                        yield Row(key, _columns(capture, scores) | {"lead_in_source": subject.request.lead_in_source})
                     captures = {"target": capture}
                     for table, evaluate in own.items():
                         if (own_key := key._replace(table=table)) not in job.missing:
@@ -154,10 +147,18 @@ class Probes(Analysis):
         return rows
 
 
-def _described(capture: "Capture", recorded: Mapping[str, "Recorded"]) -> dict[str, Any]:
-    """The columns of `probes` that say what was read; and the margin, which takes both answers."""
-    totals = [one.total_logprob for one in recorded.values()]
+def _columns(capture: "Capture", scores: Mapping[str, Scores]) -> dict[str, Any]:
+    """A row of `probes`. `scores` has each target of the prompt, since the margin takes both answers."""
+    totals = [one.total_logprob for one in scores.values()]
+    own = scores[capture.target]
+    passages = len(capture.passage_spans)
+    assert own.pks is not None
     return {
+        "logprobs": own.logprobs.tolist(),
+        "pks": own.pks.tolist(),
+        "attention": own.span_attention[:, :passages].tolist(),
+        "section_attention": own.span_attention[:, passages:].tolist(),
+        "attention_entropy": own.attention_entropy.tolist(),
         "prompt_ids": capture.prompt_ids,
         "target_ids": capture.target_ids,
         "target_tokens": capture.target_tokens,

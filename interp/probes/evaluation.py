@@ -25,8 +25,7 @@ _MOST_VALUES = 10_000_000  # of one measure on one probe
 class Evaluator:
     """Computes one measure on capture after capture, and holds it to the same axes on all."""
 
-    def __init__(self, measure: Measure, *, is_built_in: bool = False) -> None:
-        self._is_built_in = is_built_in  # and so leaves a capture as it is
+    def __init__(self, measure: Measure) -> None:
         self.measure = measure
         self.axes = measure.axes
 
@@ -34,7 +33,7 @@ class Evaluator:
         """Raises `Ineligible` where the measure does."""
         context = capture.context
         culprit = f"On example {context.example_id} in {context.condition}, the measure {self.measure.name}"
-        values = _values(self.measure, capture if self._is_built_in else _private_copy(capture), culprit)
+        values = _values(self.measure, _private_copy(capture), culprit)
         if self.axes is None:
             self.axes = _found_axes(self.measure, capture, values.shape)
         sizes = _sizes(capture)

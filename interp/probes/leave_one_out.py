@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from interp.core.errors import InterpError
 from interp.data.conditions.context import Context
-from interp.model.requests import Request
+from interp.model.requests import Request, Scores
 from interp.probes.schemas import ATTRIBUTIONS
 from interp.runs.engine.analysis import Job, PassageAnalysis, Prompts, Row, counterpart, require_passages_in
 from interp.runs.engine.plan import Plan
 
 if TYPE_CHECKING:
     from interp.model.loaded import Model
-    from interp.model.recording import Recorded
 
 
 class LeaveOneOut(PassageAnalysis):
@@ -40,23 +39,23 @@ class LeaveOneOut(PassageAnalysis):
         prober = Prober(model, batch_size=self.batch_size)
 
         def rows(jobs: Iterable[Job]) -> Iterator[Row]:
-            recorded: dict[int, dict[str, Recorded]] = {}
+            scores: dict[int, dict[str, Scores]] = {}
             for job, index, probed in prober.each((job, job.requests) for job in jobs):
-                recorded[index] = probed.recorded
-                if len(recorded) == len(job.requests):
-                    yield from (Row(key, _columns(job, key.target, recorded)) for key in job.keys)
-                    recorded = {}
+                scores[index] = probed.scores
+                if len(scores) == len(job.requests):
+                    yield from (Row(key, _columns(job, key.target, scores)) for key in job.keys)
+                    scores = {}
 
         return rows
 
 
-def _columns(job: Job, target: str, recorded: dict[int, dict[str, "Recorded"]]) -> dict[str, Any]:
-    """`recorded` holds each request's targets, by the request's index. The first has all the passages."""
+def _columns(job: Job, target: str, scores: dict[int, dict[str, Scores]]) -> dict[str, Any]:
+    """`scores` holds each request's targets, by the request's index. The first has all the passages."""
     spans = job.requests[0].prompt.passage_spans
-    whole = recorded[0][target]
+    whole = scores[0][target]
     return {
         "logprob": whole.total_logprob,
-        "logprob_without": [recorded[index][target].total_logprob for index in range(1, len(job.requests))],
-        "attention": whole.span_attention.cpu().numpy()[:, : len(spans)].mean(0).tolist(),
+        "logprob_without": [scores[index][target].total_logprob for index in range(1, len(job.requests))],
+        "attention": whole.span_attention[:, : len(spans)].mean(0).tolist(),
         "passage_tokens": [end - start for start, end in spans],
     }

@@ -26,7 +26,7 @@ def capture(network, ids, targets, spans=()):
 
 
 def probe(model, prompt, targets, wanted):
-    return scores_of(model, Prober(model), [Request(prompt, targets, wanted)])[0]
+    return scores_of(Prober(model), [Request(prompt, targets, wanted)])[0]
 
 
 def hooks_on(network):

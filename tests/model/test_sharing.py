@@ -47,7 +47,7 @@ def test_any_point_of_departure_gives_the_oracles_values(checked, shared, at, le
     model, oracle = checked
     job = [request(IDS, shared), request(edited(min(at, length), length), shared, (0,))]
     job.append(request((*job[1].prompt.ids, 5, 6), shared, (0, 1)))
-    for index, scores in scores_of(model, Prober(model), job).items():
+    for index, scores in scores_of(Prober(model), job).items():
         for name, target in TARGETS.items():
             for score, expected in oracle(job[index].prompt.ids, target, job[index].prompt.passage_spans).items():
                 np.testing.assert_allclose(getattr(scores[name], score), expected, atol=1e-4, rtol=0)
@@ -55,7 +55,7 @@ def test_any_point_of_departure_gives_the_oracles_values(checked, shared, at, le
 
 def test_only_what_differs_is_computed(model, fed):
     prober, job = Prober(model), [request(IDS, 20), request(edited(70), 20, (0,)), request(IDS, 20, (0,))]
-    first = scores_of(model, prober, job)
+    first = scores_of(prober, job)
     assert fed == [20, 80 + 4, 30 + 4]
     assert (first[0]["gold"].pks == first[2]["gold"].pks).all()
     fed.clear()
@@ -65,10 +65,10 @@ def test_only_what_differs_is_computed(model, fed):
 
 def test_a_finished_request_is_run_only_for_one_that_builds_on_it(model, fed):
     job = [request(IDS), request(edited(70), 0, (0,)), request(edited(0), 0, (0,))]
-    whole = scores_of(model, Prober(model), job)
+    whole = scores_of(Prober(model), job)
     for wanted, passes in ((1, 2), (2, 1)):
         fed.clear()
-        rest = scores_of(model, Prober(model), [r if i == wanted else replace(r, wanted=()) for i, r in enumerate(job)])
+        rest = scores_of(Prober(model), [r if i == wanted else replace(r, wanted=()) for i, r in enumerate(job)])
         assert (list(rest), len(fed)) == ([wanted], passes)
         assert (rest[wanted]["gold"].pks == whole[wanted]["gold"].pks).all()
 

@@ -27,7 +27,7 @@ def run(
         Path,
         typer.Argument(
             metavar="STUDY",
-            help="A TOML file, or robustness, instruct, noise or steering. With -small, each suits two cores.",
+            help="A TOML file, or families, robustness, instruct, noise or steering. The last four have a -small form.",
         ),
     ],
     dry_run: Annotated[

@@ -79,7 +79,7 @@ def _passes(cell: Cell) -> Iterator[tuple[Plan, BoundStage, list[Context], str]]
         plan = at_its_largest(plan)
     for stage in plan.stages:
         yield from (part for part in generated(plan, stage) if "eval" in cell.work or part[1] is not stage)
-        if "probe" in cell.work and stage in plan.probed_stages:
+        if {"probe", "account"} & set(cell.work) and stage in plan.probed_stages:
             yield plan, stage, plan.contexts, "probes"
             if "decision" in plan.settings.target and stage is not RAW:
                 yield plan, stage, [context for context in plan.contexts if not context.baseline], "prompts"

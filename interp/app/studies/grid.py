@@ -10,9 +10,10 @@ from itertools import product
 from pathlib import Path, PurePath
 from typing import Any
 
+from interp.accounts.settings import AccountSettings
 from interp.app.settings import OPTIONS, EvaluateSettings
 from interp.app.studies.figures.choice import SETS
-from interp.app.studies.tables import UNTRAINED
+from interp.app.studies.tables import UNTRAINED, WORK
 from interp.core.errors import InterpError, first_line, unknown_name
 from interp.core.extensions import is_reference, load, name_of
 from interp.core.files import digest
@@ -36,7 +37,6 @@ MAX_RUNS = 10_000
 _TOP = ("title", "figures", "models", "settings", "training", "steering", "grid")
 _OF_A_RUN = (*EvaluateSettings.options(), "work", "form", "trained_on", "toward")
 _OF_THE_MODEL = ("model", "device", "dtype", "quantize", "family", "chat_template", "batch_size")
-_WORK = ("eval", "probe")
 _FORMS = ("base", "instruct", "chat")
 _PATHS = ("dataset", "corpus", "retriever", "templates", "seed_dataset", "banks", "adapter", "steer")
 _COLUMNS = (
@@ -178,7 +178,8 @@ def _require_effect_of(overrides: Iterable[str], replacing: Set[str], cells: Seq
 
 def _why_unused(name: str, cell: Cell) -> str | None:
     probes = "probe" in cell.work or bool(cell.settings.measure)
-    targets = cell.settings.target if probes or cell.settings.group(HeadOptions).heads or cell.steering else ()
+    reads_targets = probes or "account" in cell.work or cell.settings.group(HeadOptions).heads or cell.steering
+    targets = cell.settings.target if reads_targets else ()
     work = Work(answers="eval" in cell.work, targets=targets, pks=probes, trains=bool(cell.training))
     return next((reason for names, reason in unused_options(cell.settings, work) if name in names), None)
 
@@ -249,8 +250,12 @@ def _cell(
     trained_on = given.pop("trained_on", UNTRAINED)
     work = work if isinstance(work, list) else [work]
     for kind in work or [""]:
-        if kind not in _WORK:
-            raise unknown_name("work", str(kind), _WORK)
+        if kind not in WORK:
+            raise unknown_name("work", str(kind), WORK)
+    if "account" in work and "target" not in given:
+        if "probe" in work:
+            raise InterpError("Probes and accounts read different targets by default. Give each a grid, or a target.")
+        given["target"] = AccountSettings.options()["target"].default
     if form and form not in _FORMS:
         raise unknown_name("form", str(form), _FORMS)
     named = given.get("model") or pair.get("model")

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from interp.accounts.compute import Accounts
 from interp.app.run import PAGE, Run
 from interp.app.studies.grid import Cell, Design, SteeringFit
 from interp.app.studies.study import FIGURES, Study
@@ -128,6 +129,8 @@ def _run_cell(
     if cell.training:
         settings = settings.replaced(adapter=adapter(cell.training))
     analyses = analyses_for(settings, probes="probe" in cell.work)
+    if "account" in cell.work:
+        analyses.append(Accounts(settings))
     responses = "eval" in cell.work
     return Run(
         *run_experiment(settings, None, Inputs(), analyses, responses=responses, parent=out / _RUNS, is_alone=False)

@@ -8,6 +8,7 @@ from typing import Any, Generic
 
 import pandas as pd
 
+from interp.accounts.tables import AccountTables
 from interp.app.comparison_tables import SomeRun
 from interp.app.run_tables import RunTables
 from interp.app.study_manifest import STUDY_FOLDER
@@ -16,11 +17,12 @@ from interp.core.manifests import read_manifest
 from interp.probes.tables import ProbeTables
 
 UNTRAINED = "nothing"
-_WORK = ("eval", "probe")
-# A study generates and probes, so these are the tables that its runs can have.
+WORK = ("eval", "probe", "account")
+# The tables that such work gives a run.
 _TABLES = [
     name
-    for name, member in getmembers(ProbeTables, isfunction)
+    for tables in (ProbeTables, AccountTables)
+    for name, member in getmembers(tables, isfunction)
     if not name.startswith("_") and member.__annotations__["return"] is pd.DataFrame
 ]
 
@@ -51,13 +53,13 @@ class StudyTables(Generic[SomeRun]):
         """Go through the finished runs.
 
         Args:
-            work: "eval" or "probe", for the runs that were to do that. By default all are given.
+            work: "eval", "probe" or "account", for the runs that were to do that. By default all are given.
 
         Returns:
             Each run's labels, and the run.
         """
-        if work is not None and work not in _WORK:
-            raise unknown_name("work", str(work), _WORK)
+        if work is not None and work not in WORK:
+            raise unknown_name("work", str(work), WORK)
         for cell, run in zip(self.manifest["cells"].values(), self._runs, strict=True):
             if work is None or work in cell["work"]:
                 defaults = {"top_k": run.manifest["data"]["top_k"], "form": "default", "trained_on": UNTRAINED}
@@ -76,7 +78,7 @@ class StudyTables(Generic[SomeRun]):
         Args:
             name: A table of `Run`, such as "accuracy". Or a measure of your own, for its `measure_summary`.
                 Or a function from a run to a DataFrame.
-            work: "eval" or "probe", for the runs that were to do that.
+            work: "eval", "probe" or "account", for the runs that were to do that.
             grid: The names of the grids to take. By default all are taken.
             **arguments: Those of the table, such as `by="known"`.
 

@@ -10,10 +10,11 @@ from interp.model.hardware import devices_of, free_bytes, is_out_of_memory
 
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
+Started = TypeVar("Started")
 
 ON_A_CPU = 32
 ON_A_GPU = 256
-_TOKENS_IN_A_PASS = {"cpu": 1_536, "gpu": 16_384}  # beyond these, products get no faster
+_TOKENS_IN_A_PASS = {"cpu": 1_536, "gpu": 32_768}  # beyond these, a token gets no cheaper
 _SHARE_OF_FREE_MEMORY = 0.5  # the estimates are rough, and the allocator leaves gaps
 _FIRST_PATIENCE = 2
 
@@ -33,7 +34,8 @@ class Batcher:
     def __init__(self, network: Any, batch_size: int | None = None) -> None:
         self._network = network
         self._limit = BatchLimit(batch_size or ON_A_GPU)
-        self._most_tokens = _TOKENS_IN_A_PASS["cpu" if is_on_a_cpu(network) else "gpu"]
+        self._is_on_a_cpu = is_on_a_cpu(network)
+        self._most_tokens = _TOKENS_IN_A_PASS["cpu" if self._is_on_a_cpu else "gpu"]
 
     def batches(
         self, units: Iterable[Unit], work: Callable[[list[Unit]], list[Result]], cost: Callable[[Unit], Cost]
@@ -51,10 +53,9 @@ class Batcher:
         units = iter(units)
         waiting: deque[Unit] = deque()
         while True:
-            waiting.extend(islice(units, max(0, self._limit.size - len(waiting))))
-            if not waiting:
+            batch = self._next_batch(_waiting_then_new(waiting, units), cost)
+            if not batch:
                 return
-            batch = self._next_batch(waiting, cost)
             try:
                 results = work(batch)
             except Exception as error:
@@ -65,17 +66,62 @@ class Batcher:
             self._limit.fitted()
             yield [(waiting.popleft(), result) for result in results]
 
+    def overlapped(
+        self,
+        units: Iterable[Unit],
+        start: Callable[[list[Unit]], list[Started]],
+        finish: Callable[[list[tuple[Unit, Started]]], list[Result]],
+        cost: Callable[[Unit], Cost],
+    ) -> Iterator[tuple[Unit, Result]]:
+        """Do the work so that a GPU has a batch to compute while the caller uses results and makes further units.
+
+        Args:
+            units: What there is to do.
+            start: Gives the device a batch, and does not wait for it. It is to `batches` what `work` is.
+            finish: Waits for that batch, and gives a result for each unit.
+            cost: Says what a unit takes.
+
+        Returns:
+            Each unit with its result, in their order. After an error, those of the batch before it still come.
+        """
+        running: list[tuple[Unit, Started]] = []
+        done: deque[tuple[Unit, Result]] = deque()
+
+        def wait() -> None:
+            batch = running.copy()
+            running.clear()
+            if batch:
+                done.extend(zip((unit for unit, _ in batch), finish(batch), strict=True))
+
+        def wait_and_start(batch: list[Unit]) -> list[Started]:
+            wait()
+            return start(batch)
+
+        try:
+            for started in self.batches(units, wait_and_start, cost):
+                running += started
+                started.clear()
+                if self._is_on_a_cpu:  # it has done the batch already
+                    wait()
+                yield from _emptying(done)
+        except Exception:
+            wait()
+            yield from _emptying(done)
+            raise
+        wait()
+        yield from _emptying(done)
+
     def map(
         self, units: Iterable[Unit], work: Callable[[list[Unit]], list[Result]], cost: Callable[[Unit], Cost]
     ) -> list[Result]:
         """The results of all `batches`, in the order of their units."""
         return [result for batch in self.batches(units, work, cost) for _, result in batch]
 
-    def _next_batch(self, waiting: deque[Unit], cost: Callable[[Unit], Cost]) -> list[Unit]:
+    def _next_batch(self, waiting: Iterator[Unit], cost: Callable[[Unit], Cost]) -> list[Unit]:
         """The first of the waiting units: as many as fit, and one at the least."""
         most = self._limit.size
         if most == 1:
-            return [waiting[0]]
+            return list(islice(waiting, 1))
         batch: list[Unit] = []
         tokens = 0
         nbytes = 0
@@ -90,7 +136,22 @@ class Batcher:
             if batch and (len(batch) >= most or tokens > self._most_tokens or nbytes > (room or 0)):
                 break
             batch.append(unit)
+            if len(batch) >= most:
+                break
         return batch
+
+
+def _waiting_then_new(waiting: deque[Unit], units: Iterator[Unit]) -> Iterator[Unit]:
+    """Each new unit joins those that wait, and stays there until it has been done."""
+    yield from list(waiting)
+    for unit in units:
+        waiting.append(unit)
+        yield unit
+
+
+def _emptying(waiting: deque[Unit]) -> Iterator[Unit]:
+    while waiting:
+        yield waiting.popleft()
 
 
 class BatchLimit:

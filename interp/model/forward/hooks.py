@@ -16,6 +16,7 @@ Part = Literal[
     "resid_pre",  # a block's input
     "attn_scores",  # before the softmax, in the rows that are read. Only interp's own attention has it
     "pattern",  # the attention probabilities, a few rows at a time. It can only be read
+    "span_attention",  # of an item alone: each row's entropy, and then its attention on each of the prompt's spans
     "z",  # the heads' outputs, end to end
     "mixed",  # those after the projection that mixes them
     "attn_out",  # what attention adds to the residual stream

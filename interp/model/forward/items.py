@@ -85,5 +85,8 @@ class Inputs:
     fed: Sequence[Fed] = ()
 
 
-def target_logprobs(logits: Float[Tensor, "pos vocab"], target: Sequence[int]) -> Float[Tensor, " pos"]:
-    return logits.log_softmax(-1, dtype=torch.float32)[list(range(len(target))), list(target)]
+def target_logprobs(
+    logits: Float[Tensor, "pos vocab"], target: Sequence[int] | Int[Tensor, " pos"]
+) -> Float[Tensor, " pos"]:
+    ids = torch.as_tensor(target, dtype=torch.int64).to(logits.device)
+    return logits[: len(ids)].log_softmax(-1, dtype=torch.float32).gather(1, ids[:, None])[:, 0]

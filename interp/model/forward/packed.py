@@ -1,70 +1,24 @@
-"""Many items in one pass, end to end and without padding. Each attends by the same operations as if it were alone."""
+"""Many items in one pass, end to end and without padding. Each attends as if it were alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import torch
 
 from interp.model.forward.attention import OWN_ATTENTION, Attended, Queries, Scoring
+from interp.model.forward.batch_attention import BatchAttention, suits_one_call
 from interp.model.forward.fed_tokens import Fed
 from interp.model.forward.hooks import Hook, apply_hooks
 from interp.model.forward.items import Inputs, Item
-from interp.model.forward.key_values import NO_PREFIX, Keys, KeyValues
+from interp.model.forward.key_values import NO_PREFIX, Keys
 from interp.model.forward.read_rows import ReadRows, hooks_on_the_prompt
 from interp.model.forward.steered_heads import UNSTEERED, steering_hooks
-from interp.model.forward.tree_attention import Outputs, Pattern, TreeAttention, TreeMask
+from interp.model.forward.tree_attention import Outputs, TreeAttention, TreeMask
+from interp.model.forward.trees import Tree, trees_of
 from interp.model.network import last_logits_argument
-
-_ROWS_IN_A_TREE = 384  # each branch's scores also span the other branches, which is wasted work
-
-
-class Tree:
-    """A prompt's tokens but the last, and then a branch for each item: that last token, and the item's target."""
-
-    def __init__(self, items: Sequence[Item], prefix: KeyValues, is_whole: bool) -> None:
-        """A target's last token predicts nothing, so it is fed only if the pass `is_whole`."""
-        self.items = items
-        self.prompt = items[0].prompt
-        self.prefix = prefix
-        self.trunk_length = len(self.prompt.ids) - 1
-        ids = list(self.prompt.ids[:-1])
-        positions = list(range(len(ids)))
-        branches = [0] * len(ids)
-        self.branch_starts = []
-        for number, item in enumerate(items, 1):
-            branch = [self.prompt.ids[-1], *(item.target if is_whole else item.target[:-1])]
-            self.branch_starts.append(len(ids))
-            ids += branch
-            positions += range(self.trunk_length, self.trunk_length + len(branch))
-            branches += [number] * len(branch)
-        self.tokens = torch.tensor([ids, positions, branches])
-        self.fed_count = len(ids) - prefix.length
-        self.fed_trunk_length = self.trunk_length - prefix.length
-
-    def with_prefix(self, layer: int, key: Keys, value: Keys) -> tuple[Keys, Keys]:
-        """All of its keys and values in one layer. Those that a later item builds on are kept."""
-        if length := self.prefix.length:
-            earlier_key, earlier_value = self.prefix.by_layer[layer]
-            key = torch.cat([earlier_key[:, :, :length], key], 2)
-            value = torch.cat([earlier_value[:, :, :length], value], 2)
-        key = key.contiguous()
-        value = value.contiguous()
-        self.items[0].keep.keep(layer, key, value)
-        return key, value
-
-    def show_pattern(self, layer: int, rows: slice, pattern: Pattern) -> None:
-        """Give each item's hooks its own of these rows, without the keys of the other branches."""
-        for item, start in zip(self.items, self.branch_starts, strict=True):
-            first = max(start, rows.start)
-            stop = min(start + item.row_count, rows.stop)
-            if first >= stop or not any(hook.part == "pattern" for hook in item.hooks):
-                continue
-            own = pattern[:, first - rows.start : stop - rows.start, :stop]
-            if start > self.trunk_length:
-                own = torch.cat([own[..., : self.trunk_length], own[..., start:]], -1)
-            apply_hooks(item.hooks, "pattern", layer, own)
 
 
 class Packed:
@@ -75,8 +29,9 @@ class Packed:
         self._network = network
         self._hooks = hooks
         self._is_whole = is_whole
-        self.trees = [Tree(items, NO_PREFIX, True)] if is_whole else list(_trees(items))
-        self._tokens = [tree.tokens.to(network.device) for tree in self.trees]
+        self.trees = [Tree(items, NO_PREFIX, True)] if is_whole else list(trees_of(items))
+        tokens = torch.tensor(np.concatenate([tree.tokens for tree in self.trees], 1), device=network.device)
+        self._tokens = tokens.split([tree.tokens.shape[1] for tree in self.trees], 1)
         self._masks = [
             TreeMask(tokens[1], tokens[2], tree.prompt.blocked)
             for tree, tokens in zip(self.trees, self._tokens, strict=True)
@@ -87,9 +42,15 @@ class Packed:
             for tree, offset in zip(self.trees, self._offsets, strict=True)
             for start in tree.branch_starts
         ]
-        self.read_rows = ReadRows(items, firsts)
+        self.read_rows = ReadRows(items, firsts, network.device)
         self.short_layer: int | None = None  # in this one, the rows that are not read are not computed
         self._shows_all_rows = items[0].whole and any(hook.part == "pattern" for hook in hooks)
+        # A CPU gains nothing from few large calls. The hooks of a pass, and its gradients, take one tree at a time.
+        sees_attention = any(hook.part in ("pattern", "attn_scores") for hook in hooks)
+        goes_by_tree = is_whole or sees_attention or torch.is_grad_enabled() or network.device.type == "cpu"
+        self._batch = None
+        if not goes_by_tree and suits_one_call(self.trees):
+            self._batch = BatchAttention(self.trees, network.device)
 
     def inputs(self, *, needs_logits: bool) -> Inputs:
         """The logits, if they are needed, are those from the first read row on."""
@@ -124,12 +85,14 @@ class Packed:
             return []
         by_tree = []
         for number, tree in enumerate(self.trees, 1):
-            positions = tree.tokens[1, tree.prefix.length :]
+            positions = torch.tensor(tree.tokens[1, tree.prefix.length :])
             by_tree.append(torch.where(positions >= tree.prompt.steered_from, number, UNSTEERED))
         by_position = torch.cat(by_tree)[None]
         return steering_hooks(self._network, sets, lambda _: by_position)
 
     def attend(self, query: Queries, key: Keys, value: Keys, scoring: Scoring) -> Attended:
+        if self._batch:
+            return self._batch.attend(query, key, value, scoring, is_short=scoring.layer == self.short_layer)
         output = query.new_zeros(query.transpose(1, 2).shape)
         sizes = [tree.fed_count for tree in self.trees]
         parts = (tensor.split(sizes, 2) for tensor in (query, key, value))
@@ -153,31 +116,3 @@ class Packed:
             apply_hooks(self._hooks, "pattern", layer, pattern)
             tree.show_pattern(layer, rows, pattern)
             output[:, attention.fed(rows)] = mixed
-
-
-def sharing_a_prompt(items: Sequence[Item]) -> Iterator[list[Item]]:
-    """The runs of neighbours whose prompt is computed once. Only the first of each may keep its keys and values."""
-    together = list(items[:1])
-    for item in items[1:]:
-        first = together[0]
-        is_alike = item.prompt is first.prompt and item.prefix is first.prefix
-        if not is_alike or item.prompt_hooks is not first.prompt_hooks or item.keep.length:
-            yield together
-            together = []
-        together.append(item)
-    yield together
-
-
-def _trees(items: Sequence[Item]) -> Iterator[Tree]:
-    being_filled: set[int] = set()
-    for together in sharing_a_prompt(items):
-        first = together[0]
-        trunk_length = len(first.prompt.ids) - 1  # the last token is read, so it is always computed
-        is_known = bool(first.prefix.by_layer) or id(first.prefix.by_layer) in being_filled
-        prefix = first.prefix.cut(trunk_length) if is_known else NO_PREFIX
-        being_filled.add(id(first.keep.by_layer))
-        step = len(together)
-        if prefix.length == trunk_length:
-            step = max(1, _ROWS_IN_A_TREE // max(item.row_count for item in together))
-        for start in range(0, len(together), step):
-            yield Tree(together[start : start + step], prefix, is_whole=False)

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, pairwise
 
 import torch
 from jaxtyping import Float
@@ -19,19 +18,19 @@ States = Float[Tensor, "1 pos width"]
 class ReadRows:
     """The positions of a pass that are read, item by item."""
 
-    def __init__(self, items: Sequence[Item], firsts: Sequence[int]) -> None:
+    def __init__(self, items: Sequence[Item], firsts: Sequence[int], device: torch.device) -> None:
         """`firsts` has the place of each item's first read row among the tokens that are fed."""
         self.items = items
         self.in_the_pass = [slice(first, first + item.row_count) for item, first in zip(items, firsts, strict=True)]
-        self._among_the_read = [slice(*ends) for ends in pairwise(accumulate(self.counts, initial=0))]
-        self._indices: dict[torch.device, Tensor] = {}
+        self.counts = [item.row_count for item in items]
+        positions = [position for rows in self.in_the_pass for position in range(rows.start, rows.stop)]
+        target_ids = [id_ for item in items for id_ in item.target or (0,)]
+        # Now, since a copy to a GPU waits for all that the GPU has been given.
+        indices, self.target_ids = torch.tensor([positions, target_ids], device=device)
+        self._indices = {indices.device: indices}
 
     def __len__(self) -> int:
-        return self._among_the_read[-1].stop
-
-    @property
-    def counts(self) -> list[int]:
-        return [item.row_count for item in self.items]
+        return len(self.target_ids)
 
     def of(self, states: States) -> Float[Tensor, "1 row width"]:
         """A copy, since a view would keep the whole prompt alive."""
@@ -46,15 +45,15 @@ class ReadRows:
         by_place: dict[tuple[Part, int], list[tuple[int, HookFunction]]] = defaultdict(list)
         for number, item in enumerate(self.items):
             for hook in item.hooks:
-                for layer in hook.layers_of(layer_count) if hook.part != "pattern" else ():
+                for layer in hook.layers_of(layer_count) if hook.part not in ("pattern", "span_attention") else ():
                     by_place[hook.part, layer].append((number, hook.function))
         return [Hook(part, partial(self._show, functions), [layer]) for (part, layer), functions in by_place.items()]
 
     def _show(self, functions: Sequence[tuple[int, HookFunction]], layer: int, states: States) -> States | None:
-        rows = self.of(states)[0]
+        rows = self.of(states)[0].split(self.counts)
         changed: dict[int, Tensor] = {}
         for number, function in functions:
-            result = function(layer, changed[number] if number in changed else rows[self._among_the_read[number]])
+            result = function(layer, changed[number] if number in changed else rows[number])
             if result is not None:
                 changed[number] = result
         if not changed:
@@ -67,8 +66,7 @@ class ReadRows:
     def _on(self, device: torch.device) -> Tensor:
         """The indices are copied once to each device that needs them."""
         if device not in self._indices:
-            positions = [position for rows in self.in_the_pass for position in range(rows.start, rows.stop)]
-            self._indices[device] = torch.tensor(positions, device=device)
+            self._indices[device] = next(iter(self._indices.values())).to(device)
         return self._indices[device]
 
 

@@ -17,10 +17,11 @@ from interp.model.forward.fed_tokens import feeding
 from interp.model.forward.hooks import Hook
 from interp.model.forward.items import Inputs, Item, Output, target_logprobs
 from interp.model.forward.key_values import NO_PREFIX, KeyValues
-from interp.model.forward.packed import Packed, sharing_a_prompt
+from interp.model.forward.packed import Packed
 from interp.model.forward.read_rows import ReadRows
 from interp.model.forward.single import Single
 from interp.model.forward.skipping import BlockSkipper, short_last_block
+from interp.model.forward.trees import sharing_a_prompt
 from interp.model.in_place_modules import in_place_modules
 from interp.model.lens import Lens
 from interp.model.network import evaluating
@@ -179,11 +180,10 @@ class Runner:
         if not any(item.target for item in read.items):
             return [Output(states.new_empty(0, dtype=torch.float32)) for _ in read.items]
         lens = Lens(self.network, self._backend.family)
-        ids = [id_ for item in read.items for id_ in item.target or (0,)]
         step = max(1, _LOGITS_AT_A_TIME // lens.vocabulary)
         parts = [
-            target_logprobs(lens.logits(states[first : first + step]), ids[first : first + step])
-            for first in range(0, len(ids), step)
+            target_logprobs(lens.logits(rows), ids)
+            for rows, ids in zip(states.split(step), read.target_ids.split(step), strict=True)
         ]
         by_item = torch.cat(parts).split(read.counts)
         return [Output(logprobs[: len(item.target)]) for item, logprobs in zip(read.items, by_item, strict=True)]

@@ -8,9 +8,10 @@ from jaxtyping import Float
 from torch import Tensor
 
 from interp.model.forward.fed_tokens import Fed
-from interp.model.forward.hooks import Hook, apply_hooks
+from interp.model.forward.hooks import Hook
 from interp.model.forward.items import Inputs, Item
 from interp.model.forward.read_rows import ReadRows, hooks_on_the_prompt
+from interp.model.forward.span_attention import PatternViewer
 from interp.model.forward.steered_heads import last_positions, steering_hooks
 from interp.model.network import cache_argument, last_logits_argument
 
@@ -25,7 +26,8 @@ class Single:
         self._item = item
         self._cache = cache
         self._cached = 0 if cache is None else cache.get_seq_length()
-        self.read_rows = ReadRows([item], [len(item.prompt.ids) - 1 - self._cached])
+        self.read_rows = ReadRows([item], [len(item.prompt.ids) - 1 - self._cached], network.device)
+        self._viewer = PatternViewer(item)
 
     def inputs(self) -> Inputs:
         """The logits are those from the first read row on."""
@@ -50,10 +52,10 @@ class Single:
             self._network, [item.prompt.head_factors], lambda fed: last_positions(fed, steered_count)[None]
         )
         hooks += hooks_on_the_prompt(item, slice(0, self.read_rows.in_the_pass[0].start))
-        if any(hook.part == "pattern" for hook in item.hooks):
+        if self._viewer.wants_any:
             hooks.append(Hook("pattern", self._show_pattern))
         return hooks
 
     def _show_pattern(self, layer: int, pattern: Float[Tensor, "1 head pos key"]) -> None:
         (rows,) = self.read_rows.in_the_pass
-        apply_hooks(self._item.hooks, "pattern", layer, pattern[0, :, rows].to(torch.float32, copy=True))
+        self._viewer.show(layer, pattern[0, :, rows].to(torch.float32, copy=True))

@@ -1,12 +1,12 @@
 """Which tables and figures a study gets."""
 
-from interp.app.studies.figures import general, instruct, noise, robustness, steering
+from interp.app.studies.figures import families, general, instruct, noise, robustness, steering
 from interp.app.studies.figures.estimates import AnyStudy
 from interp.app.studies.figures.study_figure import StudyFigure
 from interp.core.errors import unknown_name
 
 # By the `figures` of a study's file.
-SETS = {"robustness": robustness, "instruct": instruct, "noise": noise, "steering": steering}
+SETS = {"robustness": robustness, "instruct": instruct, "noise": noise, "steering": steering, "families": families}
 
 
 def figures_of(study: AnyStudy) -> list[StudyFigure]:

@@ -1,0 +1,5 @@
+GRIDS = ("accounts", "pks")
+
+
+def figures(study):
+    yield None
