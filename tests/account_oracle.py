@@ -2,9 +2,20 @@
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch.overrides import TorchFunctionMode
 
-from tests.oracle import NORMS_ADD_ONE, NORMS_ITS_ATTENTION, Oracle, child
+from tests.oracle import (
+    FINAL_NORMS,
+    NORMS_ADD_ONE,
+    NORMS_ITS_ATTENTION,
+    Oracle,
+    child,
+    kind_of,
+    norm_after_attention,
+    normed,
+    token_mixer,
+)
 
 
 class Mixing(TorchFunctionMode):
@@ -37,27 +48,17 @@ class AccountOracle(Oracle):
     def __init__(self, network, **options):
         super().__init__(network, **options)
         self.blocks = child(self.body, "layers", "h", "blocks")
-        self.norm = child(self.body, "norm", "ln_f", "norm_f", "final_layer_norm")
+        self.norm = child(self.body, *FINAL_NORMS)
         self.head = child(self.network, "lm_head", "embed_out")
+        self.kinds = [kind_of(token_mixer(block)) for block in self.blocks]
         self.mixers = [
-            child(
-                child(block, "self_attn", "attn", "attention", "self_attention"),
-                "o_proj",
-                "c_proj",
-                "dense",
-                "out_proj",
-            )
-            for block in self.blocks
+            child(module, "o_proj", "c_proj", "dense", "out_proj") if kind == "attention" else module
+            for module, kind in zip(map(token_mixer, self.blocks), self.kinds, strict=True)
         ]
 
     def held(self, norm, whole):
         """The norm without its bias, as a linear map, with the scale that it has for the input `whole`."""
-
-        def centred(states):
-            return states - states.mean(-1, keepdims=True) if isinstance(norm, torch.nn.LayerNorm) else states
-
-        scale = np.sqrt((centred(whole) ** 2).mean() + child(norm, "variance_epsilon", "eps"))
-        return lambda states: centred(states) / scale * (numbers(norm.weight) + (self.type in NORMS_ADD_ONE))
+        return lambda states: normed(norm, states, whole, self.type in NORMS_ADD_ONE)
 
     def difference(self, ids, gold, substitute, factors=None):
         """The uncapped logit difference, with some heads' outputs scaled at the last position."""
@@ -84,13 +85,17 @@ class AccountOracle(Oracle):
 
     def states(self, ids):
         """At the last position, by layer. An FFN's part is whatever a block adds beside its attention."""
-        found = {name: [] for name in ("input", "mixture", "added", "output")}
+        found = {name: [] for name in ("input", "mixture", "added", "output", "query")}
         hooks = []
         for block, mixer in zip(self.blocks, self.mixers, strict=True):
-            adding = block.post_attention_layernorm if self.type in NORMS_ITS_ATTENTION else mixer
+            adding = norm_after_attention(block) if self.type in NORMS_ITS_ATTENTION else mixer
             hooks.append(block.register_forward_pre_hook(lambda _, args: found["input"].append(last(args[0]))))
             for module, name in ((mixer, "mixture"), (adding, "added"), (block, "output")):
                 hooks.append(module.register_forward_hook(lambda _, __, out, name=name: found[name].append(last(out))))
+            if self.type.startswith(("qwen3_5", "qwen3_next")) and hasattr(block, "self_attn"):
+                hooks.append(
+                    block.self_attn.q_proj.register_forward_hook(lambda *call: found["query"].append(last(call[2])))
+                )
         with torch.no_grad(), Mixing(len(ids)) as mixing:
             self.network(torch.tensor([ids]))
         for hook in hooks:
@@ -106,19 +111,31 @@ class AccountOracle(Oracle):
         factor = getattr(self.config, "residual_multiplier", 1)
         scalars = [float(getattr(block, "layer_scalar", 1)) for block in self.blocks]
         bias = 0 if getattr(self.norm, "bias", None) is None else numbers(self.norm.bias) @ towards
-        ffn, by_key = [], []
-        mids = states["input"] + factor * states["added"]
+        if self.head.bias is not None:
+            bias += float(self.head.bias.detach()[gold] - self.head.bias.detach()[substitute])
+        ffn, by_key, recurrent = [], [], []
+        mixing, queries = iter(mixing), iter(states["query"])
+        mids = states["input"] + factor * states["added"] * np.not_equal(self.kinds, "ffn")[:, None]
         for layer, (block, mixer) in enumerate(zip(self.blocks, self.mixers, strict=True)):
             later = np.prod(scalars[layer:])
             ffn.append(final(states["output"][layer] / scalars[layer] - mids[layer]) @ towards * later)
-            probabilities, values = mixing[layer]
+            kind = self.kinds[layer]
+            recurrent.append(final(states["added"][layer]) @ towards if kind == "recurrent" else np.nan)
+            if self.type == "nemotron_h" and kind != "ffn":
+                ffn[-1] = np.nan
+            if kind != "attention":
+                by_key.append(np.full((self.config.num_attention_heads, len(ids)), np.nan))
+                continue
+            probabilities, values = next(mixing)
+            if self.type.startswith(("qwen3_5", "qwen3_next")):  # a gate on each head's output follows its query
+                values = values * expit(next(queries).reshape(len(values), 2, -1)[:, 1:])
             weight = numbers(mixer.weight) if self.type == "gpt2" else numbers(mixer.weight).T
             written = np.einsum(
                 "hk,hkv,hvd->hkd", probabilities, values, weight.reshape(len(values), values.shape[-1], -1)
             )
             own_bias = np.zeros_like(towards) if mixer.bias is None else numbers(mixer.bias)
             if self.type in NORMS_ITS_ATTENTION:
-                after = self.held(block.post_attention_layernorm, states["mixture"][layer])
+                after = self.held(norm_after_attention(block), states["mixture"][layer])
                 written, own_bias = after(written), after(own_bias)
             by_key.append(final(written) @ towards * factor * later)
             bias += final(own_bias) @ towards * factor * later
@@ -129,6 +146,8 @@ class AccountOracle(Oracle):
             "ffn": np.array(ffn),
             "heads": np.sum(by_key, -1),
         }
+        if "recurrent" in self.kinds:
+            found["recurrent"] = np.array(recurrent)
         for side, residuals in (("pre", mids), ("post", states["output"])):
             lens = np.log(self.lens(residuals))
             found[f"lens_{side}_ffn"] = lens[:, gold] - lens[:, substitute]
@@ -154,6 +173,9 @@ class AccountOracle(Oracle):
         decision = list(map(int, row["prompt_ids"])), row["gold_id"], row["substitute_id"]
         found = dense(row["head_effects"])
         for head in np.ndindex(found.shape):
+            if self.kinds[head[0]] != "attention":
+                assert np.isnan(found[head])
+                continue
             less, more = (self.difference(*decision, {head: 1 + sign * step}) for sign in (-1, 1))
             np.testing.assert_allclose(found[head], (less - more) / (2 * step), rtol=2e-3, atol=5e-3, err_msg=str(head))
 

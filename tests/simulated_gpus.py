@@ -8,6 +8,8 @@ from accelerate import dispatch_model
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+from tests.oracle import FINAL_NORMS
+
 CPU = torch.device("cpu")
 _MOVES = (torch.Tensor.to, torch.Tensor.cpu, torch.Tensor.cuda)
 _READS = ("item", "tolist", "nonzero", "equal", "__bool__", "__int__", "__float__", "__index__")
@@ -141,5 +143,5 @@ def spread(network, blocks, second_from=1):
         elif name and f"{body}.".startswith(f"{parent}.".lstrip(".")) and not f"{body}.{own}.".startswith(f"{name}."):
             is_tied = network.get_output_embeddings().weight is network.get_input_embeddings().weight
             is_head = network.get_submodule(name) is network.get_output_embeddings()
-            placed[name] = int(not is_tied if is_head else last in ("norm", "ln_f", "norm_f", "final_layer_norm"))
+            placed[name] = int(not is_tied if is_head else last in FINAL_NORMS)
     return dispatch_model(network, {name: f"cuda:{index}" for name, index in placed.items()}, main_device="cuda:0")

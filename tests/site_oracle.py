@@ -4,9 +4,9 @@ from contextlib import ExitStack
 
 import torch
 
-from tests.oracle import NORMS_ITS_ATTENTION, Oracle, child
+from tests.oracle import NORMS_ITS_ATTENTION, Oracle, child, norm_after_attention, token_mixer
 
-HAS_NO_NEURONS = ("mixtral", "qwen2_moe", "qwen3_moe", "gpt_oss")
+HAS_NO_NEURONS = ("mixtral", "qwen2_moe", "qwen3_moe", "gpt_oss", "llama4_text", "deepseek_v3", "qwen3_next")
 
 
 class SiteOracle:
@@ -56,10 +56,10 @@ class SiteOracle:
 
     def _hook(self, hooks, part, layer, index, function):
         block = self._blocks[layer]
-        attention = child(block, "self_attn", "attn", "attention", "self_attention")
-        ffn = child(block, "mlp", "ffn")
+        attention = token_mixer(block)
+        ffn = child(block, "mlp", "ffn", "feed_forward", "mixer")
         if part in ("head", "neuron"):
-            names = ("o_proj", "c_proj", "dense", "out_proj", "down_proj", "dense_4h_to_h")
+            names = ("o_proj", "c_proj", "dense", "out_proj", "down_proj", "dense_4h_to_h", "fc2", "fc_out", "w2")
             count = self._config.num_attention_heads if part == "head" else -1
 
             def entering(_module, inputs):
@@ -70,13 +70,16 @@ class SiteOracle:
             hooks.enter_context(child(attention if part == "head" else ffn, *names).register_forward_pre_hook(entering))
             return
         if self._type in NORMS_ITS_ATTENTION:
-            attention, ffn = block.post_attention_layernorm, block.post_feedforward_layernorm
+            attention, ffn = (
+                norm_after_attention(block),
+                child(block, "post_mlp_layernorm", "post_feedforward_layernorm"),
+            )
         module = {"residual": block, "attention": attention, "ffn": ffn.down_proj if self._type == "mpt" else ffn}[part]
         factor = 1 if part == "residual" else getattr(self._config, "residual_multiplier", 1)
 
         def leaving(_module, _inputs, output):
             states = output[0] if isinstance(output, tuple) else output
-            states = function(states[0] * factor)[None] / factor
+            states = function(states.flatten(0, -2) * factor).view_as(states) / factor
             return (states, *output[1:]) if isinstance(output, tuple) else states
 
         hooks.enter_context(module.register_forward_hook(leaving))

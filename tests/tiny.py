@@ -62,6 +62,10 @@ _SCALED_BY_POSITION = {
     "rope_type": "yarn", "rope_theta": 10000.0, "factor": 64.0, "original_max_position_embeddings": 64,
     "llama_4_scaling_beta": 0.3,
 }  # fmt: skip
+_LLAMA4 = {
+    "num_local_experts": 3, "intermediate_size_mlp": 48, "moe_layers": [0, 2], "no_rope_layers": [1, 0, 1],
+    "attention_chunk_size": 70, "floor_scale": 16, "attn_scale": 0.3,
+}  # fmt: skip
 SHAPES = {
     "llama": {},
     "llama, full heads": {"num_key_value_heads": 4},
@@ -112,7 +116,46 @@ SHAPES = {
     "falcon, as 40b": {"family": "falcon", "new_decoder_architecture": True, "num_kv_heads": 2},
     "falcon, in sequence": {"family": "falcon", "parallel_attn": False, "multi_query": False},
     "mpt": {"family": "mpt", "max_seq_len": 4096},
+    "phi": {"family": "phi", "qk_layernorm": True},
+    "olmo": {"family": "olmo", "clip_qkv": 3.0},
+    "gptj": {"family": "gptj", "rotary_dim": 4},
+    "glm4": {"family": "glm4", "pad_token_id": 1},
+    "llama4": {"family": "llama4_text", **_LLAMA4},
+    "deepseek_v3": {
+        "family": "deepseek_v3", "num_key_value_heads": 4, "head_dim": 4, "qk_rope_head_dim": 4, "qk_nope_head_dim": 8,
+        "v_head_dim": 6, "q_lora_rank": 16, "kv_lora_rank": 12, "first_k_dense_replace": 1, "n_routed_experts": 4,
+        "num_experts_per_tok": 2, "n_group": 2, "topk_group": 1, "moe_intermediate_size": 16,
+    },
 }  # fmt: skip
+_LINEAR = {
+    "num_hidden_layers": 4, "layer_types": ["linear_attention", "full_attention"] * 2, "linear_key_head_dim": 8,
+    "linear_value_head_dim": 8, "linear_num_key_heads": 2, "linear_num_value_heads": 4,
+}  # fmt: skip
+# Layers 1 and 3 of each have attention, and the others have not.
+HYBRIDS = {
+    "qwen3_5": {"family": "qwen3_5_text", **_LINEAR},
+    "qwen3_next": {"family": "qwen3_next", "shared_expert_intermediate_size": 24, **_EXPERTS, **_LINEAR},
+    "lfm2": {
+        "family": "lfm2", "num_hidden_layers": 5, "layer_types": ["conv", "full_attention"] * 2 + ["conv"],
+        "block_auto_adjust_ff_dim": False,
+    },
+    "nemotron_h": {
+        "family": "nemotron_h", "num_hidden_layers": 6, "hybrid_override_pattern": "M*-*ME", "mamba_num_heads": 4,
+        "mamba_head_dim": 16, "ssm_state_size": 8, "n_groups": 2, "chunk_size": 32, "n_routed_experts": 3,
+        "num_experts_per_tok": 2, "moe_intermediate_size": 16, "moe_shared_expert_intermediate_size": 16,
+    },
+}  # fmt: skip
+# transformers loads only the text tower of these from a folder, but a user may pass the whole model.
+WITH_VISION = {"llama4": {"family": "llama4", **_LLAMA4}, "qwen3_5": {"family": "qwen3_5", **_LINEAR}}
+
+
+def _with_a_vision_tower(family, sizes):
+    vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    if family == "gemma4":
+        vision |= {"num_key_value_heads": 1, "head_dim": 8, "position_embedding_size": 16}
+    if family == "qwen3_5":
+        vision |= {"depth": 1, "num_heads": 1, "out_hidden_size": 32}
+    return {"text_config": sizes, "vision_config": vision, "mm_tokens_per_image": 4, "initializer_range": 0.3}
 
 
 def network(family="llama", seed=0, **overrides):
@@ -124,18 +167,15 @@ def network(family="llama", seed=0, **overrides):
     sizes |= {"intermediate_size": 48, "initializer_range": 0.3, "bos_token_id": 0, "eos_token_id": 1}
     if family != "mpt":
         sizes["max_position_embeddings"] = 4096
-    if family not in ("gpt2", "gpt_neox", "falcon", "mpt"):
+    if family not in ("gpt2", "gpt_neox", "falcon", "mpt", "gptj"):
         sizes |= {"num_key_value_heads": 2, "head_dim": 8}
     sizes |= overrides
     if family.startswith("gemma4"):
         sizes.setdefault("hidden_size_per_layer_input", 8)
-    if family in ("gemma3", "gemma4", "mistral3"):
-        vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
-        if family == "gemma4":
-            vision |= {"num_key_value_heads": 1, "head_dim": 8, "position_embedding_size": 16}
-        sizes = {"text_config": sizes, "vision_config": vision, "mm_tokens_per_image": 4, "initializer_range": 0.3}
+    if family in ("gemma3", "gemma4", "mistral3", *WITH_VISION):
+        sizes = _with_a_vision_tower(family, sizes)
     torch.manual_seed(seed)
-    maker = AutoModelForImageTextToText if family == "mistral3" else AutoModelForCausalLM
+    maker = AutoModelForImageTextToText if family in ("mistral3", *WITH_VISION) else AutoModelForCausalLM
     made = maker.from_config(AutoConfig.for_model(family, **sizes)).eval()
     with torch.no_grad():
         for name, weights in made.named_parameters():
@@ -143,7 +183,7 @@ def network(family="llama", seed=0, **overrides):
                 weights.uniform_(-0.3, 0.3)
             elif "norm" in name or "ln_" in name:
                 weights.uniform_(0.3, 1.7).sub_(
-                    int(family in ("gemma", "gemma2", "gemma3", "gemma3_text"))
+                    int(family in ("gemma", "gemma2", "gemma3", "gemma3_text", "qwen3_5", "qwen3_5_text", "qwen3_next"))
                 )  # they add the 1
             elif name.endswith("sinks"):
                 weights.uniform_(1, 6)

@@ -3,7 +3,7 @@
 python analyses/benchmarks/gpu_costs.py [--dataset nq] [--questions 120]
 
 The model has Llama-3-8B's depth and vocabulary, which decide the counts, but is only 16 wide. It runs on the tests'
-simulated GPU. A batch lasts from its pass to the next one's. The first and the last batch are not full, and are left out.
+simulated GPU. A batch lasts from its pass to the next one's. The first and the last batch are left out.
 """
 
 import argparse

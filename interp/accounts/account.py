@@ -16,6 +16,8 @@ class Account:
         logit_difference = embedding + bias + ffn.sum() + heads.sum() + unexplained
         heads = heads_from_mentions.sum(0) + heads_from_passages.sum(0) + heads_from_question + heads_from_rest
 
+    A hybrid also has `recurrent`. Where one of its layers lacks a part, that part's terms are NaN: take `nansum`.
+
     Terms are direct effects, with each norm's scale held at its value in this pass. Tensors are on the CPU.
 
     Attributes:
@@ -29,6 +31,7 @@ class Account:
         bias: The term of the biases of the attention's output projections, the final norm and the output head.
         unexplained: What rounding leaves over. In float32 it is below 1e-3.
         ffn: Each FFN's term, as `[layer]`.
+        recurrent: The term of what a hybrid's layers have in place of attention, as `[layer]`. None in other models.
         heads: Each head's term, as `[layer, head]`.
         heads_from_mentions: What each head read from the answer's mentions in each passage, as
             `[passage, layer, head]`. In false passages the substitute's mentions count too.
@@ -57,6 +60,7 @@ class Account:
     bias: float
     unexplained: float
     ffn: Float[Tensor, " layer"]
+    recurrent: Float[Tensor, " layer"] | None = None
     heads: Float[Tensor, "layer head"]
     heads_from_mentions: Float[Tensor, "passage layer head"]
     heads_from_passages: Float[Tensor, "passage layer head"]
@@ -73,5 +77,7 @@ class Account:
     substitute_rank_post_ffn: Int[Tensor, " layer"]
 
     def __repr__(self) -> str:
-        terms = f"heads {self.heads.sum():+.2f}, FFNs {self.ffn.sum():+.2f}, embedding {self.embedding:+.2f}"
+        terms = f"heads {self.heads.nansum():+.2f}, FFNs {self.ffn.nansum():+.2f}, embedding {self.embedding:+.2f}"
+        if self.recurrent is not None:
+            terms += f", recurrent mixers {self.recurrent.nansum():+.2f}"
         return f"Account(logit difference {self.logit_difference:+.2f}: {terms}, bias {self.bias:+.2f})"

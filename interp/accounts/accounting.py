@@ -1,7 +1,7 @@
 """Making an `Account`: one pass over the deciding position, one backward pass, and one that silences the top heads."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -25,10 +25,11 @@ from interp.model.forward.items import Item
 from interp.model.forward.key_values import NO_PREFIX, KeyValues
 from interp.model.forward.prefix_cache import PrefixCache
 from interp.model.forward.runner import Runner
+from interp.model.gradients import require_gradients
 from interp.model.hardware import memory_guard
 from interp.model.interventions import Scales
 from interp.model.lens import Lens
-from interp.model.loaded import Model, require_finite, require_gradients
+from interp.model.loaded import Model, require_finite
 from interp.model.network import evaluating
 from interp.model.products import at_least_float32
 
@@ -121,18 +122,23 @@ class Accountant:
                 terms = self._logit_attribution.split(cache, two.direction, decision.prompt)
                 effects = self._estimated_effects(cache, difference)
             total = float(difference.detach())
-            require_finite(model, logits[two.ids], terms.heads, terms.ffn, effects)
-            unexplained = total - (terms.embedding + terms.bias + two.bias + float(terms.ffn.sum() + terms.heads.sum()))
+            require_finite(model, logits[two.ids], terms.heads, terms.ffn, terms.recurrent, effects)
+            of_layers = terms.ffn.sum() + terms.recurrent.sum() + terms.heads.sum()
+            unexplained = total - (terms.embedding + terms.bias + two.bias + float(of_layers))
             own_logits = two.as_the_model_gives_them(last_row(cache.final_out))
             self._require_exact(terms, unexplained, own_logits.cpu(), logits[two.ids].cpu())
-            largest = effects.abs().flatten().argsort(descending=True, stable=True)[: self._confirmed_heads]
+            effects = _only_in(cache.z, effects)
+            sizes = effects.abs().nan_to_num(-1).flatten()
+            count = min(self._confirmed_heads, len(cache.z) * model.head_count)
+            largest = sizes.argsort(descending=True, stable=True)[:count]
             silenced = torch.stack([largest // model.head_count, largest % model.head_count], 1)
-            residuals = cache.residuals.stacked(set(cache.z), model.network.device).detach()
+            residuals = cache.residuals.stacked(set(range(model.layer_count)), model.network.device).detach()
             plain = replace(item, resid_post=residuals[1])
             silenced_effects = self._silenced(plain, scaling, two, silenced.tolist()) - total
             lens = self._lens_fields(residuals, two.ids)
         gold_logprob, substitute_logprob = logits.log_softmax(-1)[two.ids].tolist()
         passages = len(decision.prompt.passage_spans)
+        sources = _only_in(cache.z, terms.sources.transpose(0, 1)).transpose(0, 1)
         return Account(
             prompt_ids=list(decision.prompt.ids),
             gold_id=decision.gold_id,
@@ -143,12 +149,13 @@ class Accountant:
             embedding=terms.embedding,
             bias=terms.bias + two.bias,
             unexplained=unexplained,
-            ffn=terms.ffn,
-            heads=terms.heads,
-            heads_from_mentions=terms.sources[:passages],
-            heads_from_passages=terms.sources[passages:-2],
-            heads_from_question=terms.sources[-2],
-            heads_from_rest=terms.sources[-1],
+            ffn=_only_in([layer for layer, added in cache.mlp_out.items() if added], terms.ffn),
+            recurrent=_only_in(cache.recurrent_out, terms.recurrent) if model.family.is_hybrid else None,
+            heads=_only_in(cache.z, terms.heads),
+            heads_from_mentions=sources[:passages],
+            heads_from_passages=sources[passages:-2],
+            heads_from_question=sources[-2],
+            heads_from_rest=sources[-1],
             head_effects=effects,
             silenced_heads=silenced,
             silenced_effects=silenced_effects,
@@ -177,7 +184,9 @@ class Accountant:
             times_gradient(output, gradient, self._model.head_count).to(difference.device)
             for output, gradient in zip(outputs, gradients, strict=True)
         ]
-        return -torch.stack(by_layer).cpu().double()
+        effects = torch.zeros(self._model.layer_count, self._model.head_count, dtype=torch.float64)
+        effects[sorted(cache.z)] = -torch.stack(by_layer).cpu().double()
+        return effects
 
     def _silenced(self, plain: Item, hooks: Sequence[Hook], two: TwoLogits, heads: Sequence[Sequence[int]]) -> Tensor:
         """The logit difference without each of these heads in turn, at the last position."""
@@ -211,8 +220,11 @@ class Accountant:
         }
 
     def _require_whole(self, cache: ActivationCache) -> None:
-        layers = set(range(self._model.layer_count))
-        is_whole = cache.z.keys() == cache.pattern.keys() == cache.mlp_out.keys() == layers
+        family = self._model.family
+        blocks = list(enumerate(self._model.network.get_submodule(family.blocks)))
+        attending = {layer for layer, block in blocks if family.has_attention(block)}
+        with_ffn = {layer for layer, block in blocks if family.has_ffn(block)}
+        is_whole = cache.z.keys() == cache.pattern.keys() == attending and cache.mlp_out.keys() == with_ffn
         if not (is_whole and all(rows.requires_grad for rows in cache.pattern.values())):
             raise InterpError(
                 f"Some layers of {self._model.id} did not show their heads, so it has no account. Another library has "
@@ -224,7 +236,9 @@ class Accountant:
         model = self._model
         tolerance = _TOLERANCE
         if model.quantization or model.network.dtype.itemsize < 4:
-            size = float(terms.ffn.abs().sum() + terms.heads.abs().sum() + model_logits.abs().max())
+            size = float(
+                sum(part.abs().sum() for part in (terms.ffn, terms.recurrent, terms.heads)) + model_logits.abs().max()
+            )
             tolerance = _ROUNDINGS * max(torch.finfo(model.network.dtype).eps, torch.finfo(torch.float16).eps) * size
         gaps = [
             unexplained,
@@ -237,3 +251,10 @@ class Accountant:
                 "Something other than its heads and FFNs changes the residual stream or the logits. "
                 "Remove any such hook, and check --family."
             )
+
+
+def _only_in(layers: Collection[int], terms: Float[Tensor, "layer ..."]) -> Float[Tensor, "layer ..."]:
+    """NaN in the other layers, which lack the part."""
+    shown = torch.full_like(terms, torch.nan)
+    shown[list(layers)] = terms[list(layers)]
+    return shown

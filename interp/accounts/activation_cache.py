@@ -15,7 +15,7 @@ from interp.model.recording import ResidualRecorder
 class ActivationCache:
     """Its `hooks`, on a pass, see what interventions have made of each output. `residuals` has its own, for the item.
 
-    `attn_out` and `mlp_out` are plain vectors of the last position. The others are parts of the pass's graph.
+    The three `_out` are plain vectors of the last position. The others are parts of the pass's graph.
     """
 
     def __init__(self) -> None:
@@ -25,6 +25,7 @@ class ActivationCache:
         self.z: dict[int, Tensor] = {}
         self.mixed: dict[int, Tensor] = {}
         self.attn_out: dict[int, Float[Tensor, " d_model"]] = {}
+        self.recurrent_out: dict[int, Float[Tensor, " d_model"]] = {}
         self.mlp_out: dict[int, list[Float[Tensor, " d_model"]]] = defaultdict(list)
         self.final_in: Tensor
         self.final_out: Tensor
@@ -37,6 +38,7 @@ class ActivationCache:
             Hook("z", self.z.__setitem__),
             Hook("mixed", self._keep_mixed),
             Hook("attn_out", lambda layer, states: self.attn_out.update({layer: last_row(states)})),
+            Hook("recurrent_out", lambda layer, states: self.recurrent_out.update({layer: last_row(states)})),
             Hook("mlp_out", lambda layer, states: self.mlp_out[layer].append(last_row(states))),
             Hook("final_in", lambda _, states: setattr(self, "final_in", states)),
             Hook("final_out", lambda _, states: setattr(self, "final_out", states)),

@@ -16,7 +16,7 @@ from interp.display.figures.style import titled
 from interp.display.formatting import series_name
 
 _DIFFERENCE = "Gold − substitute (logits)"
-_SHADES = {"embedding and biases": 7, "heads": 0, "FFN": 1, "total": 6}
+_SHADES = {"embedding and biases": 7, "heads": 0, "FFN": 1, "recurrent mixer": 2, "total": 6}
 _HEAD_SCORES = {"term": "Each head's term", "effect": "The estimated effect of silencing each head"}
 
 
@@ -37,9 +37,12 @@ def _steps(account: Any) -> pd.DataFrame:
     steps = [("embedding and biases", -1.0, "embedding and biases", account["embedding"] + account["bias"])]
     for layer, (heads, ffn) in enumerate(zip(account["heads"].sum(1), account["ffn"], strict=True)):
         steps.append(("heads", layer - 0.24, f"heads of layer {layer}", heads))
+        if account["recurrent"] is not None:
+            name = f"recurrent mixer of layer {layer}"
+            steps.append(("recurrent mixer", layer - 0.24, name, account["recurrent"][layer]))
         steps.append(("FFN", layer + 0.24, f"FFN of layer {layer}", ffn))
     steps.append(("total", len(account["ffn"]) + 0.2, "total", account["logit_difference"]))
-    table = pd.DataFrame(steps, columns=["part", "x", "name", "term"])
+    table = pd.DataFrame(steps, columns=["part", "x", "name", "term"]).dropna()
     return table.assign(start=np.where(table["part"] == "total", 0, table["term"].cumsum() - table["term"]))
 
 

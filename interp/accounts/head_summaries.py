@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,7 @@ def _ranked(group: pd.DataFrame, label: dict[str, Any]) -> list[dict[str, Any]]:
         values["term_change"] = terms - matrix(group["heads" + BASELINE])
     with_passages = (cell.sum(0) for cell in group["heads_from_mentions"] if len(cell))
     from_mentions = sum(with_passages, np.zeros(terms.shape[1:])) / len(group)
-    places = list(product(*map(range, terms.shape[1:])))
+    places = np.argwhere(~np.isnan(terms[0])).tolist()  # a hybrid has layers without heads
     p_values = statistics.holm([statistics.paired_p(terms[:, layer, head]) for layer, head in places])
     rows: list[dict[str, Any]] = []
     for (layer, head), p in zip(places, p_values, strict=True):
@@ -56,6 +55,7 @@ def agreement(rows: pd.DataFrame, others: pd.DataFrame | None) -> pd.DataFrame:
     for label, first, second in _samples(rows, others):
         for score, column in SCORES.items():
             own, other = (matrix(sample[column]).reshape(len(sample), -1) for sample in (first, second))
+            own, other = (side[:, ~np.isnan(side[0])] for side in (own, other))
             top = [set(np.argsort(-abs(side.mean(0)), kind="stable")[:TOP_HEADS]) for side in (own, other)]
             counts = {"n": len(own), "versus_n": len(other), "shared": len(top[0] & top[1])}
             found.append(label | {"score": score} | vars(agreement_of_means(own, other)) | counts)

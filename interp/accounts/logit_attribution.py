@@ -20,11 +20,12 @@ from interp.model.products import at_least_float32
 
 @dataclass(frozen=True)
 class Terms:
-    """On the CPU, in float64."""
+    """On the CPU, in float64. A part that a layer lacks has a term of 0 here."""
 
     embedding: float
     bias: float  # without that of the output head, and with what interventions put into the stream
     ffn: Float[Tensor, " layer"]
+    recurrent: Float[Tensor, " layer"]
     heads: Float[Tensor, "layer head"]
     sources: Float[Tensor, "source layer head"]  # in the order of `source_of_each_token`
 
@@ -72,6 +73,7 @@ class LogitAttribution:
         interventions = list(active_on(self._network).in_order())
         biases = [final_bias]
         ffns = []
+        recurrent = []
         heads = []
         by_key = []
         for layer, block in reversed(list(enumerate(self._blocks))):
@@ -81,7 +83,13 @@ class LogitAttribution:
             if self._family.output_factor:  # it scales all that the stream holds so far
                 direction = direction * getattr(block, self._family.output_factor).detach().to(direction)
             added = direction * self._added_factor
-            ffns.append(torch.stack([output.to(added) @ added for output in cache.mlp_out[layer]]).sum())
+            nothing = added.new_zeros(())
+            ffns.append(sum((output.to(added) @ added for output in cache.mlp_out[layer]), nothing))
+            recurrent.append(cache.recurrent_out[layer].to(added) @ added if layer in cache.recurrent_out else nothing)
+            if not self._family.has_attention(block):
+                heads.append(added.new_zeros(self._head_count))
+                by_key.append(added.new_zeros(self._head_count, len(prompt.ids)))
+                continue
             on_attention = _intervened(interventions, "attention", layer, prompt, direction)
             biases.append(on_attention.shift @ direction)
             added = added * on_attention.factor
@@ -106,6 +114,7 @@ class LogitAttribution:
             embedding=float(cache.embedding.to(direction) @ direction),
             bias=float(_gathered(biases).sum()),
             ffn=_gathered(ffns[::-1]),
+            recurrent=_gathered(recurrent[::-1]),
             heads=by_head,
             sources=sources,
         )

@@ -19,6 +19,7 @@ ACCOUNTS = Table(
         **dict.fromkeys(("logit_difference", "gold_logprob", "substitute_logprob"), pa.float64()),
         **dict.fromkeys(("embedding", "bias", "unexplained"), pa.float64()),
         "ffn": VECTOR,
+        "recurrent": VECTOR,
         **dict.fromkeys(_BY_HEAD, MATRIX),
         **dict.fromkeys(_BY_PASSAGE_AND_HEAD, pa.list_(MATRIX)),
         "silenced_heads": pa.list_(IDS),
@@ -27,7 +28,7 @@ ACCOUNTS = Table(
         **dict.fromkeys(_RANKS, IDS),
     },
     axes={
-        **dict.fromkeys(("ffn", *_LENS, *_RANKS), ("layer",)),
+        **dict.fromkeys(("ffn", "recurrent", *_LENS, *_RANKS), ("layer",)),
         **dict.fromkeys(_BY_HEAD, ("layer", "head")),
         **dict.fromkeys(_BY_PASSAGE_AND_HEAD, ("passage", "layer", "head")),
         "prompt_ids": ("position",),

@@ -26,6 +26,7 @@ ACCOUNT_PARTS = {
     "heads_from_passages": "heads, from the rest of the passages",
     "heads_from_question": "heads, from the question",
     "heads_from_rest": "heads, from all else",
+    "recurrent": "recurrent mixers",
     "ffn": "FFNs",
     "embedding": "embedding",
     "bias": "biases",
@@ -36,7 +37,7 @@ ACCOUNT_PARTS = {
 def with_arrays(accounts: pd.DataFrame, contexts: pd.DataFrame) -> pd.DataFrame:
     """Each account with its baseline's name, and with arrays in place of its nested lists."""
     arrays = {
-        column: objects([dense(cell, len(axes)) for cell in accounts[column]])
+        column: objects([None if cell is None else dense(cell, len(axes)) for cell in accounts[column]])
         for column, axes in ACCOUNTS.axes.items()
         if column != "prompt_ids"
     }
@@ -48,18 +49,26 @@ def beside_baselines(rows: pd.DataFrame) -> pd.DataFrame:
     return with_baselines(rows, ["method", "target"])
 
 
+def _parts_of(rows: pd.DataFrame) -> tuple[str, ...]:
+    return (*PARTS, *_of_a_hybrid(rows))
+
+
+def _of_a_hybrid(rows: pd.DataFrame) -> tuple[str, ...]:
+    return ("recurrent",) if rows["recurrent"].notna().any() else ()
+
+
 def by_part(paired: pd.DataFrame, split_by: tuple[str, ...]) -> pd.DataFrame:
     rows = []
     for label, group in groups(paired, [*KEYS, *split_by]):
         test = test_for(label["condition"])
-        for part in PARTS:
+        for part in _parts_of(group):
             baseline = _sums(group[part + BASELINE]) if label["baseline"] else None
             rows.append(label | {"part": part} | summary(_sums(group[part]), baseline, test))
     return pd.DataFrame(rows, columns=[*LABELS, *split_by, "part", *ESTIMATE, *CHANGE])
 
 
 def _sums(column: "pd.Series[Any]") -> list[float]:
-    return [float(np.sum(cell)) for cell in column]
+    return [float(np.nansum(cell)) for cell in column]
 
 
 def preferences(paired: pd.DataFrame, split_by: tuple[str, ...]) -> pd.DataFrame:
@@ -87,10 +96,10 @@ def by_layer_and_part(paired: pd.DataFrame, split_by: tuple[str, ...]) -> pd.Dat
 
     rows = []
     for label, group in groups(paired, [*KEYS, *split_by]):
-        for part in ("heads", "ffn"):
+        for part in ("heads", *_of_a_hybrid(group), "ffn"):
             baseline = terms(group, part, BASELINE) if label["baseline"] else None
             layers = by_layer(terms(group, part, ""), baseline, test_for(label["condition"]))
-            rows += [label | {"part": part} | row for row in layers]
+            rows += [label | {"part": part} | row for row in layers if row["n"]]
     return pd.DataFrame(rows, columns=[*LABELS, *split_by, "part", "layer", *ESTIMATE, *CHANGE, *CORRECTED])
 
 
@@ -118,7 +127,7 @@ def origins(rows: pd.DataFrame, contexts: pd.DataFrame) -> pd.DataFrame:
     shown = contexts[["example_id", "condition", *answers, "passages"]]
     columns = [
         "example_id", *LABELS, "gold", "substitute", "preferred", "is_first", "origin", "passage", "passage_number",
-        "heads_from_that_passage", *PARTS, "lead_in", "lead_in_source",
+        "heads_from_that_passage", *_parts_of(rows), "lead_in", "lead_in_source",
     ]  # fmt: skip
     table = pd.DataFrame([row | _origin(row) for row in rows.merge(shown).to_dict("records")], columns=columns)
     return table.astype({"passage": "Int64", "passage_number": "Int64"})
@@ -129,11 +138,11 @@ def _origin(row: Mapping[Any, Any]) -> dict[str, Any]:
     preferred = "gold" if row["logit_difference"] > 0 else "substitute"
     sign = 1 if preferred == "gold" else -1
     matcher = Matcher(row["answers"] if preferred == "gold" else false_aliases_of(row))
-    by_passage = (row["heads_from_mentions"] + row["heads_from_passages"]).sum((1, 2))
+    by_passage = np.nansum(row["heads_from_mentions"] + row["heads_from_passages"], (1, 2))
     shown = row["passages"][: len(by_passage)]  # a method's last prompt may hold none
     holding = [index for index, passage in enumerate(shown) if matcher.occurs_in(passage["title"], passage["text"])]
     best = max(holding, key=lambda index: sign * by_passage[index], default=None)
-    sums = {part: float(np.sum(row[part])) for part in PARTS}
+    sums = {part: float(np.nansum(row[part])) for part in (*PARTS, "recurrent") if row[part] is not None}
     rivals = {
         "passages": by_passage.sum(),
         "ffn": sums["ffn"],

@@ -17,7 +17,7 @@ class AccountTables(StoredRun):
     def account(self, by: str | None = None) -> pd.DataFrame:
         """Give the mean of each part of the logit difference, and its paired change.
 
-        The part `logit_difference` is the sum of `embedding`, `bias`, `ffn` and `heads`.
+        The part `logit_difference` is the sum of `embedding`, `bias`, `ffn`, `heads` and a hybrid's `recurrent`.
         The part `heads` is the sum of the four `heads_from_` parts, which say where the heads read from.
 
         Args:

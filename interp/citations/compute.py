@@ -11,6 +11,7 @@ from interp.citations.schemas import CITATIONS
 from interp.citations.scores import ABLATION, LEARNED_ATTENTION, RETRIEVAL_HEADS
 from interp.core.errors import InterpError
 from interp.core.options import no_effect
+from interp.model.families import FAMILIES, Hybrid
 from interp.runs.engine.analysis import Row, one_by_one
 from interp.runs.engine.experiment import OnStart, RunPlace, run_experiment
 from interp.runs.engine.plan import Plan
@@ -47,7 +48,8 @@ class Citing(CitingAnalysis):
     def adapt_to(self, model: Mapping[str, Any]) -> None:
         super().adapt_to(model)
         if self.cite_by == "auto":
-            self.cite_by = LEARNED_ATTENTION if self.weights else RETRIEVAL_HEADS
+            is_hybrid = isinstance(FAMILIES.get(model.get("type", "")), Hybrid)  # it also reads without attention
+            self.cite_by = ABLATION if is_hybrid else LEARNED_ATTENTION if self.weights else RETRIEVAL_HEADS
         if self.cite_by == LEARNED_ATTENTION and not self.weights:
             raise InterpError(
                 f"Learned attention needs weights for {model['id']}. Fit them once with `interp cite fit --out DIR`, "

@@ -18,7 +18,8 @@ CiteBy = Annotated[
     Option(
         "Citations",
         Effect.PINNED,
-        "How sources are scored. auto is learned-attention where the model has its weights, and else retrieval-heads.",
+        "How sources are scored. auto is learned-attention where the model has its weights, and else retrieval-heads. "
+        "For a hybrid it is ablation.",
         of_one_table=True,
     ),
 ]

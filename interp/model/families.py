@@ -25,6 +25,7 @@ class Family(Extension):
         attention_added: The module whose output is what attention adds to the residual stream.
         head_mixer: The projection whose input is the heads' outputs, end to end.
         parallel_if: Attributes of the config. If one is true, attention and the FFN both read the block's input.
+            "always" stands for one that is true.
         unsupported_if: Attributes of the config. If one is true, the model is refused. `name=value` refuses one value.
         logit_cap: The attribute of the config that holds the soft cap on the logits, if there is one.
         context_window: The attribute of the config that holds the longest sequence.
@@ -39,6 +40,7 @@ class Family(Extension):
     """
 
     kind: ClassVar[str] = "family"
+    is_hybrid: ClassVar[bool] = False
 
     name: str
     _: KW_ONLY
@@ -68,11 +70,21 @@ class Family(Extension):
             object.__setattr__(self, field, (given,) if isinstance(given, str) else tuple(given))
 
     def is_parallel(self, config: Any) -> bool:
-        return any(getattr(config, name, False) for name in self.parallel_if)
+        return any(name == "always" or getattr(config, name, False) for name in self.parallel_if)
+
+    def has_attention(self, block: Any) -> bool:
+        return True
+
+    def has_ffn(self, block: Any) -> bool:
+        return True
+
+    def recurrent_mixer(self, block: Any) -> Any:
+        """The module that a hybrid's block has in place of attention, or None."""
+        return None
 
     def ffn_outputs(self, block: Any) -> list[Any]:
         """The modules of a block whose outputs together are what its FFN adds."""
-        modules = [block.get_submodule(self.ffn_added)]
+        modules = [block.get_submodule(self.ffn_added)] if self.has_ffn(block) else []
         if self.ffn_also_added:
             with suppress(AttributeError):
                 modules.append(block.get_submodule(self.ffn_also_added))
@@ -81,6 +93,41 @@ class Family(Extension):
     def describe(self) -> dict[str, Any]:
         """The manifest's entry."""
         return {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()}
+
+
+@dataclass(frozen=True)
+class Hybrid(Family):
+    """In some blocks, linear attention, a state-space model or a convolution mixes the tokens, and attention does not.
+
+    Args:
+        recurrent: The path of that module, from a block that has it.
+    """
+
+    is_hybrid: ClassVar[bool] = True
+
+    _: KW_ONLY
+    recurrent: str = "linear_attn"
+
+    def has_attention(self, block: Any) -> bool:
+        return hasattr(block, self.attention)
+
+    def recurrent_mixer(self, block: Any) -> Any:
+        return getattr(block, self.recurrent, None)
+
+
+@dataclass(frozen=True)
+class OneModuleHybrid(Hybrid):
+    """Each block has one module, as in Nemotron-H. That is attention, a state-space model or an FFN."""
+
+    def has_attention(self, block: Any) -> bool:
+        return hasattr(block.get_submodule(self.attention), "o_proj")
+
+    def has_ffn(self, block: Any) -> bool:
+        return not self.has_attention(block) and self.recurrent_mixer(block) is None
+
+    def recurrent_mixer(self, block: Any) -> Any:
+        module = block.get_submodule(self.recurrent)
+        return module if hasattr(module, "conv1d") else None
 
 
 def _attending(attention: str, mixer: str) -> dict[str, Any]:
@@ -112,6 +159,9 @@ _GEMMA4 = replace(
 _LIKE_LLAMA = "llama mistral ministral ministral3 mixtral qwen2 qwen2_moe qwen3 qwen3_moe phi3 smollm3 gpt_oss".split()
 # The text tower of a model that also takes images.
 _TOWER: dict[str, Any] = {"blocks": "model.language_model.layers", "final_norm": "model.language_model.norm"}
+# Its attention is cut into chunks, and its queries are scaled by their place in the pass.
+_LLAMA4 = Family("llama4_text", ffn="feed_forward", ffn_added="feed_forward")
+_QWEN3_NEXT = Hybrid("qwen3_next", fast_attention=True)
 _BUILT_IN = (
     *(replace(_LLAMA, name=name) for name in _LIKE_LLAMA),
     replace(_LLAMA, name="mistral3", **_TOWER),
@@ -122,8 +172,46 @@ _BUILT_IN = (
     replace(_GEMMA2, name="gemma3", logit_cap=None, **_TOWER),
     _GEMMA4,
     replace(_GEMMA4, name="gemma4", **_TOWER),
+    replace(_LLAMA, name="olmo"),
     _OLMO2,
     replace(_OLMO2, name="olmo3"),
+    replace(_LLAMA, name="glm4", ffn_added="post_mlp_layernorm", attention_added="post_self_attn_layernorm"),
+    replace(
+        _LLAMA, name="phi", final_norm="model.final_layernorm", head_mixer="self_attn.dense", parallel_if=("always",)
+    ),
+    Family("deepseek_v3"),  # its values are narrower than its keys
+    _LLAMA4,
+    replace(_LLAMA4, name="llama4", blocks="language_model.model.layers", final_norm="language_model.model.norm"),
+    _QWEN3_NEXT,
+    replace(_QWEN3_NEXT, name="qwen3_5_text"),
+    replace(_QWEN3_NEXT, name="qwen3_5", **_TOWER),
+    Hybrid(
+        "lfm2",
+        final_norm="model.embedding_norm",
+        before_ffn="ffn_norm",
+        ffn="feed_forward",
+        ffn_added="feed_forward",
+        head_mixer="self_attn.out_proj",
+        recurrent="conv",
+        fast_attention=True,
+    ),
+    OneModuleHybrid(
+        "nemotron_h",
+        final_norm="model.norm_f",
+        before_ffn="norm",
+        ffn="mixer",
+        ffn_added="mixer",
+        recurrent="mixer",
+        fast_attention=True,
+        **_attending("mixer", "o_proj"),
+    ),
+    Family(
+        "gptj",
+        blocks="transformer.h",
+        final_norm="transformer.ln_f",
+        parallel_if=("always",),
+        **_attending("attn", "out_proj"),
+    ),
     Family(
         "gpt2",
         blocks="transformer.h",
@@ -179,6 +267,15 @@ def family_of(config: Any, given: Family | None = None) -> Family:
     if reason := why_not_probed(config, given):
         raise InterpError(reason)
     return given or FAMILIES[config.model_type]
+
+
+def require_no_hybrid(family: Family, what: str, instead: str = "Use a model with attention in every layer") -> None:
+    """Refuse what takes attention for the only way from one token to another. `what` begins the message."""
+    if family.is_hybrid:
+        raise InterpError(
+            f"{what} cannot be right for a model of type {family.name!r}, in which some layers read the prompt "
+            f"without attention. {instead}."
+        )
 
 
 def why_not_probed(config: Any, given: Family | None = None) -> str | None:

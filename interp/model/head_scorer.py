@@ -11,6 +11,7 @@ from torch.nn.functional import cosine_similarity, embedding_bag, pad
 from interp.core.text import Span
 from interp.data.prompts.places import positions_in
 from interp.data.prompts.tokens import Prompt
+from interp.model.families import require_no_hybrid
 from interp.model.forward.hooks import Hook
 from interp.model.forward.items import Item
 from interp.model.forward.runner import Runner
@@ -64,6 +65,8 @@ class HeadScorer:
 
     def read(self, request: HeadRequest) -> list[HeadScores]:
         """For each target. Where the model allows, the prompt is computed once for all."""
+        instead = "To cite, give --cite-by ablation or leave-one-out"
+        require_no_hybrid(self._model.family, "A score of each head, such as ECS or citing by attention,", instead)
         with memory_guard(f"reading a prompt of {len(request.prompt.ids):,} tokens"), evaluating(self._model.network):
             return list(self._read(request))
 

@@ -1,7 +1,7 @@
 """The logit lens, and how far an FFN moves it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -63,6 +63,7 @@ class Lens:
         self._device = next(self._norm.parameters(), network).device
         self._width: int = config.hidden_size
         self._buffer = torch.empty(0)
+        self._has_ffn = [family.has_ffn(block) for block in network.get_submodule(family.blocks)]
 
     def __call__(self, states: Float[Tensor, "... d_model"]) -> Float[Tensor, "... vocabulary"]:
         """Read residuals as if they were the model's last: log_softmax(head(norm(states))).
@@ -108,8 +109,22 @@ class Lens:
         return torch.func.functional_call(self._norm, weights, states.float())
 
     @torch.inference_mode()
-    def pks(self, pre_ffn: Residuals, post_ffn: Residuals, divergence: str = "jsd") -> Float[Tensor, "layer pos"]:
-        """The divergence between the lens before and after each FFN, without holding all their logits at once."""
+    def pks(
+        self, pre_ffn: Residuals, post_ffn: Residuals, divergence: str = "jsd", layers: Sequence[int] | None = None
+    ) -> Float[Tensor, "layer pos"]:
+        """The divergence between the lens before and after each FFN. It is NaN in a layer that has none.
+
+        `layers` are the model's at each place of that axis. By default they are its first ones.
+        """
+        if all(self._has_ffn):
+            return self._divergences(pre_ffn, post_ffn, divergence)
+        scores = torch.full(pre_ffn.shape[:2], torch.nan, device=pre_ffn.device)
+        if having := [place for place, layer in enumerate(layers or range(len(pre_ffn))) if self._has_ffn[layer]]:
+            scores[having] = self._divergences(pre_ffn[having], post_ffn[having], divergence)
+        return scores
+
+    def _divergences(self, pre_ffn: Residuals, post_ffn: Residuals, divergence: str) -> Float[Tensor, "layer pos"]:
+        """Not all of the logits are held at once."""
         rows_before = pre_ffn.flatten(0, 1)
         rows_after = post_ffn.flatten(0, 1)
         most = max(1, _LOGITS_AT_A_TIME // self.vocabulary)

@@ -256,11 +256,3 @@ def not_finite(model: Model) -> InterpError:
         f"{model.id} gave a value that is not finite in {model.dtype}. float16 overflows on some models: "
         "use --dtype bfloat16 or float32. If it persists, the weights are damaged."
     )
-
-
-def require_gradients(model: Model) -> None:
-    if model.network.get_input_embeddings().weight.is_inference():
-        raise InterpError(
-            f"The weights of {model.id} were made under torch.inference_mode(), so no gradient can pass through "
-            "them. Load the model outside that block."
-        )

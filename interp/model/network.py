@@ -34,12 +34,32 @@ def evaluating(network: Any, *, gradients: bool = False) -> Iterator[None]:
         module.training = False
     token = _is_evaluating.set(True)
     try:
-        with torch.inference_mode(not gradients), torch.set_grad_enabled(gradients), choosing_kernels(), _uncompiled():
+        with (
+            torch.inference_mode(not gradients),
+            torch.set_grad_enabled(gradients),
+            choosing_kernels(),
+            _uncompiled(),
+            _without_copying_experts(network),
+        ):
             yield
     finally:
         _is_evaluating.reset(token)
         for module in training:
             module.training = True
+
+
+@contextmanager
+def _without_copying_experts(network: Any) -> Iterator[None]:
+    """`batched_mm` copies an expert's weights for each token, which for one prompt can be a hundred models' worth."""
+    config = network.config.get_text_config()
+    copies = getattr(config, "_experts_implementation", None) == "batched_mm"
+    if copies:
+        config._experts_implementation = "eager"
+    try:
+        yield
+    finally:
+        if copies:
+            config._experts_implementation = "batched_mm"
 
 
 def is_evaluating() -> bool:
@@ -134,13 +154,20 @@ def hooks_on(network: Any, *, forwards: bool = False) -> list[tuple[str, Any]]:
     found = [("*", hook) for hook in (*every._global_forward_pre_hooks.values(), *every._global_forward_hooks.values())]
     for path, module in network.named_modules():
         found += [(path, hook) for hook in (*module._forward_pre_hooks.values(), *module._forward_hooks.values())]
-        if forwards and _has_other_forward(module):
+        if forwards and _has_other_forward(module) and not _is_a_hub_kernel(module):
             found.append((path, module.forward))
     return [
         (re.sub(" at 0x[0-9a-fA-F]+", "", f"{path}: {getattr(hook, '__name__', type(hook).__name__)}"), hook)
         for path, hook in found
         if not _is_plumbing(hook)
     ]
+
+
+def _is_a_hub_kernel(module: Any) -> bool:
+    """From 5.27 on, transformers puts faster kernels in place of some modules' `forward`. They compute the same."""
+    repository = vars(module).get("_kernel_repo")
+    name = getattr(module.forward, "__qualname__", "")
+    return hasattr(repository, "layer_name") and name == f"{repository.layer_name}.forward"
 
 
 def _is_plumbing(hook: Any) -> bool:

@@ -97,7 +97,10 @@ class Capture:
 
     @cached_property
     def attention(self) -> Float[Tensor, "layer head pos key"]:
-        """The attention probabilities, as `[layer, head, pos, key]`. Each row sums to 1, but for a sink's share."""
+        """The attention probabilities, as `[layer, head, pos, key]`. Each row sums to 1, but for a sink's share.
+
+        In a hybrid's layers without attention they are NaN, as is all that is made of them.
+        """
         if self._read_attention is None:
             raise InterpError("This capture was made with attention=False. Make it again without that.")
         return self._read_attention()
@@ -144,7 +147,7 @@ class Capture:
         """
         if divergence not in DIVERGENCES:
             raise unknown_name("divergence", divergence, DIVERGENCES)
-        return self.lens.pks(self.pre_ffn, self.post_ffn, divergence).clone()
+        return self.lens.pks(self.pre_ffn, self.post_ffn, divergence, self.layers).clone()
 
     def plot_attention(self, layer: int, head: int, position: int | None = None) -> AttentionPicture:
         """Draw one head's attention over the tokens, for a notebook. Each token is shaded by its share.

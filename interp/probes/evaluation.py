@@ -152,7 +152,11 @@ def _longer(tensor: Tensor, dimension: int) -> Tensor:
 
 def _grown_account(account: Account, axis: str) -> Account:
     having = {name: axes.index(axis) for name, axes in ACCOUNTS.axes.items() if axis in axes}
-    grown: dict[str, Any] = {name: _longer(getattr(account, name), place) for name, place in having.items()}
+    grown: dict[str, Any] = {
+        name: _longer(values, having[name])
+        for name, values in vars(account).items()
+        if name in having and values is not None
+    }
     return replace(account, **grown)
 
 

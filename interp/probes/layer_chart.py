@@ -80,7 +80,10 @@ def print_patching(out: Console, patching: pd.DataFrame, pks: pd.DataFrame) -> N
         as_share = rows["recovery"].notna().any()
         columns = [_Column("layer", [Text(str(layer)) for layer in range(rows["layer"].max() + 1)])]
         columns += _change_columns("change in PKS", same["change"], same["significant"], 4, with_bars)
-        for component, own in rows.groupby("component", sort=False):
+        for component, present in rows.groupby("component", sort=False):
+            # A hybrid's layer may lack the part.
+            own = present.set_index("layer").reindex(range(rows["layer"].max() + 1))
+            own["significant"] = own["significant"].eq(True)
             if as_share:
                 columns += _change_columns(f"{component} %", own["recovery"] * 100, own["significant"], 0, with_bars)
             else:
@@ -107,7 +110,7 @@ def _change_columns(
 ) -> list[_Column]:
     pairs = list(zip(values, significant, strict=True))
     columns = [_Column(heading, [_value(value, digits, strong) for value, strong in pairs])]
-    if with_bars and values.notna().all():
+    if with_bars and values.notna().any():
         bars = [_bar(value, values.min(), values.max(), strong=strong) for value, strong in pairs]
         columns.append(_Column("", bars, "left"))
     return columns
@@ -131,6 +134,8 @@ def _value(centre: float, digits: int, significant: bool, *, half_width: float =
 
 def _bar(value: float, lowest: float, highest: float, *, strong: bool) -> Text:
     """A bar from an axis at 0, to the nearest half cell."""
+    if math.isnan(value):
+        return Text()
     lowest = min(lowest, 0)
     highest = max(highest, 0)
     cells_per_unit = (_BAR_WIDTH - 2) / ((highest - lowest) or 1)
@@ -155,7 +160,11 @@ def print_attention_map(out: Console, table: pd.DataFrame) -> None:
     for heading in ("", "passage", "mean", f"layers 0 to {table['layer'].max()}"):
         grid.add_column(heading, overflow="fold")
     for (*_, passage), rows in table.groupby(["method", "target", "condition", "passage_number"], sort=False):
-        shades = "".join(_SHADES[round(value / strongest * (len(_SHADES) - 1))] for value in rows["mean"].fillna(0))
+        shades = "".join(
+            "-" if math.isnan(value) else _SHADES[round(value / strongest * (len(_SHADES) - 1))]
+            for value in rows["mean"]
+        )
         name = series_name(rows.iloc[0], table) if passage == 1 else ""
         grid.add_row(Text(name), str(passage), number(rows["mean"].mean(), 3), shades)
-    print_table(out, "Attention by passage and layer", f"The darkest shade is {strongest:.3f}.", grid)
+    absent = " A layer without attention has a dash." if table["mean"].isna().any() else ""
+    print_table(out, "Attention by passage and layer", f"The darkest shade is {strongest:.3f}.{absent}", grid)

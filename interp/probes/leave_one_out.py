@@ -10,6 +10,7 @@ from interp.model.requests import Request, Scores
 from interp.probes.schemas import ATTRIBUTIONS
 from interp.runs.engine.analysis import Job, PassageAnalysis, Prompts, Row, counterpart, require_passages_in
 from interp.runs.engine.plan import Plan
+from interp.runs.results.arrays import over_layers
 
 if TYPE_CHECKING:
     from interp.model.loaded import Model
@@ -56,6 +57,6 @@ def _columns(job: Job, target: str, scores: dict[int, dict[str, Scores]]) -> dic
     return {
         "logprob": whole.total_logprob,
         "logprob_without": [scores[index][target].total_logprob for index in range(1, len(job.requests))],
-        "attention": whole.span_attention[:, : len(spans)].mean(0).tolist(),
+        "attention": over_layers(whole.span_attention[:, : len(spans)]).tolist(),
         "passage_tokens": [end - start for start, end in spans],
     }

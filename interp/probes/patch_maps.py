@@ -59,7 +59,7 @@ class PatchMap(Patching):
 
         patcher = Patcher(model)
         design = self._design
-        all_cells = self._confirmed or design.cells(model.layer_count, model.head_count)
+        all_cells = self._confirmed or list(filter(patcher.has, design.cells(model.layer_count, model.head_count)))
 
         def rows(job: Job) -> Iterator[Row]:
             (key,) = job.keys

@@ -17,13 +17,14 @@ from torch import Tensor
 from interp.data.prompts.places import ANSWER
 from interp.data.prompts.tokens import Prompt
 from interp.model.forward.batching import Batcher, Cost, is_on_a_cpu
-from interp.model.forward.hook_points import HookPoint, hook_point
+from interp.model.forward.hook_points import HookPoint, has_part, hook_point
 from interp.model.forward.hooks import Hook, Part
 from interp.model.forward.items import Item, Output, target_logprobs
 from interp.model.forward.key_values import NO_PREFIX, KeyValues
 from interp.model.forward.runner import Runner
+from interp.model.gradients import require_gradients
 from interp.model.hardware import memory_guard
-from interp.model.loaded import Model, require_finite, require_gradients
+from interp.model.loaded import Model, require_finite
 from interp.model.network import evaluating
 from interp.model.sites import Site
 from interp.probes.map_design import Cell
@@ -154,6 +155,11 @@ class Patcher:
         unpatched = _totals(outputs)
         require_finite(self._model, before, unpatched, changes)
         return Patched(before.numpy(), unpatched.numpy(), np.empty((0, len(targets)))), changes.double().numpy()
+
+    def has(self, cell: Cell) -> bool:
+        """Whether the model has that part in that layer."""
+        family = self._model.family
+        return has_part(family, self._model.network.get_submodule(family.blocks)[cell.layer], cell.part)
 
     def _hook_point(self, part: str, layer: int, head: int | None) -> HookPoint:
         return hook_point(self._model.network, self._model.family, Site(part, layer, index=head))  # type: ignore[arg-type]

@@ -1,6 +1,7 @@
 """Activation patching: the margin of the edited run, with one layer's output taken from the baseline's."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,12 +46,16 @@ class Patching(PerPromptAnalysis):
         from interp.probes.patcher import Patcher
 
         patcher = Patcher(model)
-        patches = [[cell] for cell in BY_LAYER.cells(model.layer_count, model.head_count)]
+        cells = BY_LAYER.cells(model.layer_count, model.head_count)
+        is_present = list(map(patcher.has, cells))
+        patches = [[cell] for cell in compress(cells, is_present)]
 
         def rows(job: Job) -> Iterator[Row]:
             edited, baseline = job.requests
             logprobs = patcher.patch(baseline.prompt, edited.prompt, list(edited.targets.values()), patches)
-            by_component = logprobs.patched.reshape(model.layer_count, len(COMPONENTS), -1).transpose(1, 0, 2)
+            by_cell = np.full((len(cells), len(edited.targets)), np.nan)
+            by_cell[is_present] = logprobs.patched
+            by_component = by_cell.reshape(model.layer_count, len(COMPONENTS), -1).transpose(1, 0, 2)
             patched = margin_of(by_component)
             margins = {
                 "baseline_margin": float(margin_of(logprobs.source)),

@@ -18,6 +18,7 @@ SCORING_RULES = 2  # the number of today's. The first release had others, which 
 _ADDED_COLUMNS = {
     "contexts": ("answer_parts", "false_answers", "log_columns", "substitute_aliases", "history", "passage_names"),
     "probes": ("lead_in_source",),
+    "accounts": ("recurrent",),
     "responses": ("confidence",),
     "patches": ("gold_logprob", "ffn_gold_logprob", "attention_gold_logprob", "residual_gold_logprob"),
 }

@@ -17,6 +17,7 @@ from interp.core.fitted import RUN, question_key, require_own_folder
 from interp.core.locking import locked
 from interp.core.manifests import read_manifest
 from interp.data.methods.built_in import SELF_RAG
+from interp.model.families import require_no_hybrid
 from interp.model.names import folder_stamp, model_id
 from interp.model.steering import (
     DIRECTIONS,
@@ -93,6 +94,7 @@ def _require_effect_on_any(plans: Sequence[Plan]) -> None:
 
 def _fit(plans: Sequence[Plan], toward: str, recipe: str, out: Path, settings: RunSettings, inputs: Inputs) -> None:
     model = _loaded(settings, inputs)
+    require_no_hybrid(model.family, "Steering by heads", "Use a decoder, such as --contrast")
     work = out / RUN
     try:
         runs = [run for plan in plans if (run := plain_run(plan, model, work / _folder_name(plan, model)))]

@@ -15,8 +15,9 @@ from interp.model.forward.key_values import KeyValues
 from interp.model.forward.prefix_cache import PrefixCache
 from interp.model.forward.runner import Runner
 from interp.model.forward.steered_heads import scaled_heads
+from interp.model.gradients import require_gradients
 from interp.model.hardware import memory_guard
-from interp.model.loaded import Model, require_finite, require_gradients
+from interp.model.loaded import Model, require_finite
 from interp.steering.target_reply import TargetReply
 
 Score = Callable[[TargetReply, Float[Tensor, "pos vocab"]], Tensor]  # from the logits that predict a reply to a number

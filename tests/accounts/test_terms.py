@@ -45,7 +45,7 @@ def check_sources(row, by_key):
     question = keys_spelling(ids, QUESTION)
 
     def summed(keys):
-        return by_key[..., sorted(keys)].sum(-1)
+        return by_key[..., sorted(keys)].sum(-1) + 0 * by_key[..., 0]  # NaN in a layer without heads
 
     expected = {
         "heads_from_mentions": [summed(keys & mentions) for keys in passages],

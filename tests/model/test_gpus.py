@@ -1,7 +1,9 @@
 """What only GPUs do, on simulated ones: several devices, packed probes, little memory, and 16 bits."""
 
 import copy
+from dataclasses import replace
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -9,9 +11,19 @@ import torch
 from scipy.spatial.distance import jensenshannon
 
 import interp
+from interp.data.prompts.tokens import Prompt, PromptEncoder
 from interp.model.families import family_of
-from interp.model.forward.batching import BatchLimit, bytes_per_token
+from interp.model.forward.backends import Backend
+from interp.model.forward.batching import BatchLimit, bytes_per_token, expert_bytes_per_row
+from interp.model.forward.items import Item
+from interp.model.forward.key_values import NO_PREFIX, KeyValues
+from interp.model.forward.runner import Runner
+from interp.model.generation import Decoding
+from interp.model.generation.local import LocalGenerator
 from interp.model.lens import Lens
+from interp.model.prober import Prober
+from interp.model.recording import Recorder
+from interp.runs.engine import loop
 from tests import tiny
 from tests.oracle import Oracle
 from tests.rows import assert_close
@@ -137,6 +149,92 @@ def test_a_packed_probe_starts_fewer_kernels_than_a_plain_pass(gpus):
     with torch.no_grad():
         model.network(torch.tensor([list(probes["prompt_ids"][0])], device="cuda:0"), logits_to_keep=1)
     assert packed < kernels()
+
+
+def test_a_full_batch_needs_few_kernels_for_each_probe_and_one_read(gpus):
+    model = on_one_gpu(gpus, tiny.network(num_hidden_layers=32, initializer_range=0.05).bfloat16())
+    gpus.kernels.clear()
+    gpus.reads.clear()
+    probes = interp.probe("demo", model, **MANY | {"limit": 24}).probes
+    assert len(gpus.batches) == 1
+    assert gpus.kernels.count("scaled_dot_product_attention") == 31  # the last layer needs the read rows alone
+    assert len(gpus.kernels) / len(probes) < 100
+    reads = len(gpus.reads)
+    gpus.reads.clear()
+    interp.probe("demo", model, **MANY | {"limit": 24, "batch_size": 20})
+    assert len(gpus.reads) - reads == len(gpus.batches) - 2  # one for each further batch
+
+
+def test_the_host_stores_and_encodes_while_a_batch_runs(gpus, monkeypatch):
+    def noting(event, function):
+        return lambda *arguments, **keywords: events.append(event) or function(*arguments, **keywords)
+
+    events, model = [], on_one_gpu(gpus)
+    monkeypatch.setattr(Prober, "_capture", noting("start ", Prober._capture))
+    monkeypatch.setattr(Prober, "_finish", noting("wait ", Prober._finish))
+    monkeypatch.setattr(loop, "_store", noting("store ", loop._store))
+    monkeypatch.setattr(PromptEncoder, "encode_with_answers", noting("encode ", PromptEncoder.encode_with_answers))
+    interp.probe("demo", model, condition="clean", batch_size=3, **MANY)
+    assert [event for event, _ in groupby("".join(events).split())] == (
+        "encode start encode wait start store encode wait start store wait store".split()
+    )
+
+
+def test_the_batch_before_a_failure_is_stored(gpus, tmp_path):
+    model = on_one_gpu(gpus)
+    gpus.fits = lambda ids: len(gpus.batches) < 2
+    with pytest.raises(interp.InterpError, match="Out of memory while probing"):
+        interp.probe("demo", model, condition="clean", batch_size=3, out=tmp_path, **MANY)
+    assert len(interp.open_run(tmp_path).probes) == 5  # the shared instruction takes one of the six places
+
+
+@pytest.mark.parametrize(
+    "shape", ["llama", "mistral, a window", "gemma2, soft caps", "gpt_oss, sinks", "gemma4, as e4b"]
+)
+def test_any_mixture_of_prefixes_branches_and_blocks_attends_as_each_item_alone(shape):
+    def items_of(seed, seen):
+        draw = np.random.default_rng(seed).integers
+        items, earlier = [], None
+        for _ in range(9):
+            taken = draw(len(earlier.prompt.ids) - 1) if earlier and draw(3) else 0
+            ids = (*(earlier.prompt.ids[:taken] if taken else ()), *draw(900, size=draw(40, 70)).tolist())
+            blocked = ((len(ids) - 9, len(ids) - 4),) if seed % 2 and draw(2) else ()
+            prompt = Prompt(ids, ((1, 5), (7, 20))[: draw(3)], blocked=blocked)
+            prefix = earlier.keep.cut(min(taken, earlier.prompt.in_common(prompt))) if taken else NO_PREFIX
+            for branch in range(draw(1, 4)):
+                target = draw(900, size=draw(1, 6)).tolist()
+                seen.append(Recorder(prompt, target, [1]))
+                keep = NO_PREFIX if branch else KeyValues(len(ids) - 1)
+                items.append(Item(prompt, target, seen[-1].hooks, prefix, keep))
+                earlier = earlier if branch else items[-1]
+        return items
+
+    for seed in range(4):
+        network = tiny.network(**tiny.SHAPES[shape])
+        alone, together = [], []
+        runner = Runner(Backend(network))
+        expected = [runner.forward([replace(one, prefix=NO_PREFIX)])[0] for one in items_of(seed, alone)]
+        expected = [one.recorded(output, network.device) for one, output in zip(alone, expected, strict=True)]
+        with simulated_gpus() as gpus:
+            runner = Runner(Backend(network.to("cuda:0")))
+            items = items_of(seed, together)
+            second_pass = [index for index, item in enumerate(items) if item.keep.length][4]
+            outputs = runner.forward(items[:second_pass]) + runner.forward(items[second_pass:])
+            assert "index_copy_" in gpus.kernels
+            assert "bmm" not in gpus.kernels  # no tree was taken by itself
+            for recorder, output, wanted in zip(together, outputs, expected, strict=True):
+                for name, found in vars(recorder.recorded(output, network.device)).items():
+                    torch.testing.assert_close(found.cpu(), getattr(wanted, name), atol=5e-4, rtol=1e-4)
+
+
+def test_generation_leaves_room_for_the_copies_of_its_experts(gpus):
+    model = on_one_gpu(gpus, tiny.network(**tiny.SHAPES["mixtral"] | {"intermediate_size": 20_000}))
+    two_experts = 2 * 3 * 32 * 20_000 * 4
+    assert expert_bytes_per_row(model.network) == two_experts
+    gpus.free_bytes = 2 * 3.5 * two_experts
+    prompts = [Prompt((0, number)) for number in range(8)]
+    LocalGenerator(model, None).complete(prompts, Decoding(max_new_tokens=2, end_ids=()))
+    assert max(rows for rows, _ in gpus.batches) == 3
 
 
 def test_batches_follow_the_free_memory(gpus):

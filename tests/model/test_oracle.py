@@ -23,7 +23,8 @@ def test_tiny_models(shape):
 
 
 def test_every_family_has_a_shape():
-    assert {shape.get("family", "llama") for shape in tiny.SHAPES.values()} == set(FAMILIES)
+    shapes = [*tiny.SHAPES.values(), *tiny.HYBRIDS.values(), *tiny.WITH_VISION.values()]
+    assert {shape.get("family", "llama") for shape in shapes} == set(FAMILIES)
 
 
 def test_chunks_of_any_size(model, monkeypatch):

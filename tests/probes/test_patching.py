@@ -4,11 +4,11 @@ import torch
 
 import interp
 from interp.data.prompts.tokens import Prompt
-from interp.model.forward import batching, packed
+from interp.model.forward import batching, trees
 from interp.probes.map_design import Cell
 from interp.probes.patcher import Patcher
 from tests import tiny
-from tests.oracle import NORMS_ITS_ATTENTION, Oracle, child
+from tests.oracle import NORMS_ITS_ATTENTION, Oracle, child, norm_after_attention, token_mixer
 
 CLEAN, TARGETS = Prompt(tuple(range(10, 100))), [(5, 6, 7), (8,)]
 LONGER, AS_LONG = (Prompt((*range(10, 40), *range(300, 300 + count), *range(45, 100))) for count in (9, 5))
@@ -22,8 +22,8 @@ def each_site(model):
 def patched_logprob(oracle, edited, target, component=None, layer=0):
     """In float64, over whole sequences. What an FFN adds is found by subtraction, so its module is never named."""
     block = child(oracle.body, "layers", "h", "blocks")[layer]
-    attention = child(block, "self_attn", "attn", "attention", "self_attention")
-    attention = block.post_attention_layernorm if oracle.type in NORMS_ITS_ATTENTION else attention
+    attention = token_mixer(block)
+    attention = norm_after_attention(block) if oracle.type in NORMS_ITS_ATTENTION else attention
     at, seen = slice(-len(target) - 1, -1), []
 
     def states(output):
@@ -48,7 +48,7 @@ def patched_logprob(oracle, edited, target, component=None, layer=0):
 
 @pytest.mark.parametrize("shape", tiny.SHAPES)
 def test_each_patch_agrees_with_the_oracle(shape, monkeypatch):
-    monkeypatch.setattr(packed, "_ROWS_IN_A_TREE", 10)
+    monkeypatch.setattr(trees, "_ROWS_IN_A_TREE", 10)
     monkeypatch.setitem(batching._TOKENS_IN_A_PASS, "cpu", 15)  # so that a pass ends between two targets of one patch
     model = interp.load_model(tiny.network(**tiny.SHAPES[shape]), tiny.tokenizer())
     found, oracle = each_site(model), Oracle(model.network)

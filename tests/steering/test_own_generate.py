@@ -53,6 +53,16 @@ def test_a_padded_batch_embeddings_and_a_cached_start(model, steering):
     assert embedded == resumed == batch[:1]
 
 
+def test_a_cache_that_is_continued_with_the_new_ids_alone(model, steering):
+    network = model.network
+    with torch.no_grad():
+        cache = network(torch.tensor([IDS[:10]])).past_key_values
+    whole = torch.ones(1, len(IDS), dtype=torch.long)
+    with model.steer(steering.path):
+        written = network.generate(torch.tensor([IDS[10:]]), attention_mask=whole, past_key_values=cache, **GREEDY)
+    assert written[0, -6:].tolist() == greedy_ids(network, IDS, 6)
+
+
 def test_a_plain_call_is_steered_at_its_last_position(model, steering):
     with model.steer(steering), torch.no_grad():
         found = model.network(torch.tensor([IDS])).logits

@@ -91,6 +91,9 @@ class Exactness:
 def _largest_differences(found: Sequence[Scores], expected: Sequence[Scores]) -> dict[str, float]:
     largest = {}
     for name in _TOLERANCES:
-        differences = [(one[name] - other[name]).flatten() for one, other in zip(found, expected, strict=True)]
+        differences = [
+            (one[name] - other[name])[~(one[name].isnan() & other[name].isnan())]  # a hybrid's layer may have none
+            for one, other in zip(found, expected, strict=True)
+        ]
         largest[name] = float(torch.cat([torch.zeros(1), *differences]).abs().max())
     return largest

@@ -23,29 +23,37 @@ def plain_scores(network: Any, family: Family, prompt: Prompt, target: Sequence[
     before_ffn: list[Tensor] = []
     after_ffn: list[Tensor] = []
     on_keys: list[Tensor] = []
-    inputs: list[Tensor] = []
     added_factor = getattr(network.config.get_text_config(), family.added_factor) if family.added_factor else 1
 
     def read(output: Any) -> Tensor:
         return (output[0] if isinstance(output, tuple) else output)[0, rows].cpu()
 
+    def entering(_block: Any, given: Any) -> None:
+        before_ffn.append(read(given))
+        on_keys.append(torch.full((len(prompt.ids) + len(target),), torch.nan, dtype=torch.float64))
+
     def added(_module: Any, _inputs: Any, output: Any) -> None:
-        before_ffn.append(inputs.pop() + added_factor * read(output))
+        before_ffn[-1] = before_ffn[-1] + added_factor * read(output)
 
     def attended(_module: Any, _inputs: Any, output: Any) -> None:
-        on_keys.append(output[1][0, :, rows].cpu().double().mean((0, 1)))
+        on_keys[-1] = output[1][0, :, rows].cpu().double().mean((0, 1))
 
+    blocks = network.get_submodule(family.blocks)
     with ExitStack() as hooks, evaluating(network), attending_with(network, "eager"):
-        for block in network.get_submodule(family.blocks):
-            hooks.enter_context(block.register_forward_pre_hook(lambda _, given: inputs.append(read(given))))
-            hooks.enter_context(block.get_submodule(family.attention).register_forward_hook(attended))
-            hooks.enter_context(block.get_submodule(family.attention_added).register_forward_hook(added))
+        for block in blocks:
+            hooks.enter_context(block.register_forward_pre_hook(entering))
+            if family.has_attention(block):
+                hooks.enter_context(block.get_submodule(family.attention).register_forward_hook(attended))
+                hooks.enter_context(block.get_submodule(family.attention_added).register_forward_hook(added))
+            elif (mixer := family.recurrent_mixer(block)) is not None:
+                hooks.enter_context(mixer.register_forward_hook(added))
             hooks.enter_context(block.register_forward_hook(lambda _, __, output: after_ffn.append(read(output))))
         ids = torch.tensor([[*prompt.ids, *target]], device=network.device)
         logits = network(ids, use_cache=False).logits[0, rows].cpu().double()
         p, q = (_lens(network, family, torch.stack(side)) for side in (before_ffn, after_ffn))
     mixture = (p + q) / 2
     divergence = (torch.xlogy(p, p) + torch.xlogy(q, q)) / 2 - torch.xlogy(mixture, mixture)
+    divergence[[not family.has_ffn(block) for block in blocks]] = torch.nan
     per_key = torch.stack(on_keys)
     on_passages = [per_key[:, start:end].sum(-1) for start, end in prompt.passage_spans]
     return {
@@ -69,7 +77,7 @@ def _lens(network: Any, family: Family, states: Tensor) -> Tensor:
 
 @contextmanager
 def in_float32(network: Any) -> Iterator[None]:
-    """Each module's 16-bit weights are at_least_float32 while it runs, so the whole model is never held twice."""
+    """Each module's 16-bit weights are widened while it runs, so the whole model is never held twice."""
     originals: dict[Any, list[tuple[Any, Tensor]]] = {}
 
     def widen(module: Any, _inputs: Any) -> None:

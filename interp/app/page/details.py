@@ -13,6 +13,7 @@ from interp.accounts.findings import origin_sentence
 from interp.app.run_tables import RunTables
 from interp.citations.statement_notes import NOTED, StatementNote, notes_on
 from interp.citations.summaries import OF_A_RESPONSE
+from interp.runs.results.arrays import over_layers
 
 Row = dict[Any, Any]
 
@@ -113,7 +114,7 @@ def _probe(probe: Row) -> Row:
         "tokens": list(probe["target_tokens"]),
         "logprobs": _rounded(probe["logprobs"]),
         "pks": _rounded(np.stack(probe["pks"])),
-        "attention": _rounded(np.stack(probe["attention"]).mean(0, dtype=np.float64)),
+        "attention": _rounded(over_layers(np.stack(probe["attention"]))),
     }
 
 
@@ -124,8 +125,13 @@ def _account(account: Row) -> Row:
     return _picked(account, "method", "condition", "target", "sentence") | {
         "start": _rounded(account["embedding"] + account["bias"]),
         "heads": _rounded(heads.sum(1)),
+        "recurrent": None if account["recurrent"] is None else _rounded(account["recurrent"]),
         "ffn": _rounded(account["ffn"]),
-        "top_heads": [[f"{layer}.{head}", _rounded(heads[layer, head])] for layer, head in places],
+        "top_heads": [
+            [f"{layer}.{head}", _rounded(heads[layer, head])]
+            for layer, head in places
+            if not np.isnan(heads[layer, head])
+        ],
     }
 
 
@@ -173,4 +179,11 @@ def _by_response(rows: pd.DataFrame) -> Iterator[tuple[Any, _Cited]]:
 
 
 def _rounded(values: Any) -> Any:
-    return np.asarray(values, dtype=np.float64).round(4).tolist()
+    """JSON has no NaN, so what is absent becomes null."""
+    rounded = np.asarray(values, dtype=np.float64).round(4)
+    is_absent = np.isnan(rounded)
+    if not is_absent.any():
+        return rounded.tolist()
+    cells = rounded.astype(object)
+    cells[is_absent] = None
+    return cells.tolist()

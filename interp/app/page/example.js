@@ -161,11 +161,13 @@ function accountCard({ account }) {
 
 function drawAccounts(place, sides) {
   const traces = sides.map(({ account, condition, marks }) => {
-    const steps = [{ x: -0.5, term: account.start, name: "embedding" }];
+    const parts = [{ x: -0.5, term: account.start, name: "embedding" }];
     account.ffn.forEach((term, layer) => {
-      steps.push({ x: layer, term: account.heads[layer], name: `heads of layer ${layer}` });
-      steps.push({ x: layer + 0.5, term, name: `FFN of layer ${layer}` });
+      parts.push({ x: layer, term: account.recurrent?.[layer], name: `recurrent mixer of layer ${layer}` });
+      parts.push({ x: layer, term: account.heads[layer], name: `heads of layer ${layer}` });
+      parts.push({ x: layer + 0.5, term, name: `FFN of layer ${layer}` });
     });
+    const steps = parts.filter(({ term }) => defined(term));
     let sum = 0;
     return {
       name: plotText(condition),
@@ -185,7 +187,7 @@ function drawAccounts(place, sides) {
 function drawMaps(place, sides) {
   const maps = sides.map(({ condition, probe }) => ({ name: condition, pks: probe.pks, logprobs: probe.logprobs }));
   if (maps.length === 2) {
-    const minus = (own, other) => own.map((value, index) => value - other[index]);
+    const minus = (own, other) => own.map((value, index) => (defined(value) ? value - other[index] : null));
     const pks = maps[1].pks.map((layer, index) => minus(layer, maps[0].pks[index]));
     maps.push({ name: "change", pks, logprobs: minus(maps[1].logprobs, maps[0].logprobs) });
   }

@@ -73,6 +73,20 @@ def mean_change(differences: ArrayLike, limits: Range = ANY_VALUE) -> Estimate:
     return estimate
 
 
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """The difference between two `mean`s of independent samples, with Welch's interval. `n` counts both."""
+    n = first.n + second.n
+    centre = first.mean - second.mean
+    if math.isnan(first.high + second.high):
+        return Estimate(n, centre, interval_note=first.interval_note or second.interval_note)
+    freedoms = np.array([first.n, second.n]) - 1
+    halves = np.array([max(one.high - one.mean, one.mean - one.low) for one in (first, second)])  # one may be cut off
+    variances = (halves / stats.t.ppf(0.975, freedoms)) ** 2
+    freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()
+    half = float(stats.t.ppf(0.975, freedom) * math.sqrt(variances.sum()))
+    return Estimate(n, centre, centre - half, centre + half)
+
+
 def median(values: ArrayLike) -> Estimate:
     """The median, between the two ordered values that hold it with at least 95% whatever the distribution."""
     sample = np.sort(np.asarray(values, dtype=np.float64))

@@ -200,6 +200,15 @@ def bytes_per_token(config: Any, bytes_per_value: int) -> int:
     return max(1, bytes_per_value * (cached + 3 * inner + 12 * width))
 
 
+def expert_bytes_per_row(network: Any) -> int:
+    """On a GPU, `generate` copies the weights of each row's experts at every step, a layer at a time."""
+    config = network.config.get_text_config()
+    chosen = _largest(config, "num_experts_per_tok") or _largest(config, "top_k_experts")
+    experts = [module for path, module in network.named_modules() if path.endswith(".experts")]
+    sizes = [sum(weights[0].nbytes for weights in module.parameters() if weights.dim() == 3) for module in experts]
+    return chosen * max(sizes, default=0)
+
+
 def _largest(config: Any, name: str) -> int:
     """Some models give a size for each layer."""
     value = vars(config).get(name) or 0

@@ -43,6 +43,10 @@ def hook_point(network: Any, family: Family, site: Site) -> HookPoint:
     if not -len(blocks) <= site.layer < len(blocks):
         raise _lacking("layer", site.layer, len(blocks))
     layer = site.layer % len(blocks)
+    if not has_part(family, blocks[layer], site.part):
+        having = [str(number) for number, block in enumerate(blocks) if has_part(family, block, site.part)]
+        what = "attention" if site.part in ("attention", "head") else "FFN"
+        raise InterpError(f"Layer {layer} of this model has no {what}. These layers have: {', '.join(having)}.")
     parts: tuple[Part, ...] = (_PARTS[site.part],)
     if site.index is None:
         if site.part == "ffn" and len(family.ffn_outputs(blocks[layer])) > 1:
@@ -61,6 +65,13 @@ def hook_point(network: Any, family: Family, site: Site) -> HookPoint:
             raise _lacking(site.part, index, count)
     columns = tuple(index * each + within for index in site._indices for within in range(each))
     return HookPoint(parts, layer, columns, len(columns))
+
+
+def has_part(family: Family, block: Any, part: str) -> bool:
+    """Whether a block has that part of a site. Only a hybrid's may lack one."""
+    if part in ("attention", "head"):
+        return family.has_attention(block)
+    return part == "residual" or family.has_ffn(block)
 
 
 def _input_width(projection: Any) -> int:

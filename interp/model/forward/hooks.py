@@ -20,6 +20,7 @@ Part = Literal[
     "z",  # the heads' outputs, end to end
     "mixed",  # those after the projection that mixes them
     "attn_out",  # what attention adds to the residual stream
+    "recurrent_out",  # what a hybrid's block adds in place of attention
     "mlp_out",  # what the FFN adds. Gemma 4 has two such terms, and a hook is called for each
     "mlp_first",  # the first of those terms
     "mlp_second",  # the second, where there is one
@@ -33,8 +34,9 @@ HookFunction = Callable[[int, Tensor], Tensor | None]
 
 _AFTER_THE_BLOCKS = ("final_in", "final_out")
 _INPUTS = ("resid_pre", "z", "mlp_post", "final_in")
+_OF_ATTENTION = ("pattern", "z", "mixed", "attn_out")
 _FFN_TERMS = {"mlp_out": slice(None), "mlp_first": slice(1), "mlp_second": slice(1, None)}
-_LAST_PROJECTIONS = ("down_proj", "c_proj", "dense_4h_to_h", "fc2", "fc_out")
+_LAST_PROJECTIONS = ("down_proj", "c_proj", "dense_4h_to_h", "fc2", "fc_out", "w2")
 
 
 @dataclass(frozen=True)
@@ -112,10 +114,15 @@ def _modules_of(network: Any, family: Family, part: Part, blocks: Any, layer: in
         return [network.get_submodule(family.final_norm)]
     if part == "attn_scores":
         return []
+    if part == "recurrent_out":
+        mixer = family.recurrent_mixer(blocks[layer])
+        return [] if mixer is None else [mixer]
+    if part in _OF_ATTENTION and not family.has_attention(blocks[layer]):
+        return []
     if part in _FFN_TERMS:
         return family.ffn_outputs(blocks[layer])[_FFN_TERMS[part]]
     if part == "mlp_post":
-        return [last_projection(blocks[layer], family)]
+        return [last_projection(blocks[layer], family)] if family.has_ffn(blocks[layer]) else []
     paths = {
         "resid_pre": "",
         "pattern": family.attention,
@@ -134,9 +141,13 @@ def _register(module: Any, hook: Hook, function: Callable[[Tensor], Tensor | Non
         changed = function(inputs[0]) if called is module else None
         return None if changed is None else (changed, *inputs[1:])
 
-    def on_output(called: Any, _inputs: Any, output: Any) -> Any:
-        changed = function(first_of(output)) if called is module else None
-        return None if changed is None else with_first(output, changed)
+    def on_output(called: Any, inputs: tuple[Tensor, ...], output: Any) -> Any:
+        if called is not module:
+            return None
+        states = first_of(output)
+        is_flat = states.dim() == 2 and inputs  # Llama 4's experts return all rows' positions in one axis
+        changed = function(states.view(*inputs[0].shape[:-1], -1) if is_flat else states)
+        return None if changed is None else with_first(output, changed.flatten(0, -2) if is_flat else changed)
 
     def on_pattern(called: Any, _inputs: Any, output: tuple[Tensor, Tensor | None]) -> None:
         if called is module and output[1] is not None:  # interp's own attention calls the hook itself
@@ -151,6 +162,9 @@ def _watch_resid_mid(
     handles: ExitStack, block: Any, family: Family, is_parallel: bool, function: Callable[[Tensor], Any]
 ) -> None:
     """It is shown at the block's end, by when a user's hook may have changed it in place."""
+    if not family.has_ffn(block):  # the stream before an FFN that it lacks is its output
+        handles.enter_context(block.register_forward_hook(lambda _, __, output: function(first_of(output))))
+        return
     terms: list[Tensor] = []
 
     def entering(_module: Any, inputs: tuple[Tensor, ...]) -> None:

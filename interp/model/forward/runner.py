@@ -14,13 +14,14 @@ from interp.data.prompts.tokens import Prompt
 from interp.model.cpu import faster_matmuls, heap_trimmer
 from interp.model.forward.backends import TRANSFORMERS, Backend
 from interp.model.forward.fed_tokens import feeding
-from interp.model.forward.hooks import Hook
+from interp.model.forward.hooks import Hook, apply_hooks
 from interp.model.forward.items import Inputs, Item, Output, target_logprobs
 from interp.model.forward.key_values import NO_PREFIX, KeyValues
 from interp.model.forward.packed import Packed
 from interp.model.forward.read_rows import ReadRows
 from interp.model.forward.single import Single
 from interp.model.forward.skipping import BlockSkipper, short_last_block
+from interp.model.forward.span_attention import PatternViewer
 from interp.model.forward.trees import sharing_a_prompt
 from interp.model.in_place_modules import in_place_modules
 from interp.model.lens import Lens
@@ -160,10 +161,23 @@ class Runner:
                 own_hooks = layout.hooks()
             read = layout.read_rows
             logits = self.call(inputs, [*own_hooks, *hooks, *read.item_hooks(self._backend.layer_count)])
+            self._show_absent_attention(item, hooks)
             if cache is not None:
                 item.keep.keep_from(cache)
                 cache.crop(-len(item.target) - 1)
             yield from _outputs_of_logits(read, logits[:, -len(item.target) - 1 :])
+
+    def _show_absent_attention(self, item: Item, hooks: Sequence[Hook]) -> None:
+        """A hybrid's layer without attention has a pattern of NaN, so that nothing takes it for attention of 0."""
+        if not (layers := self._backend.layers_without_attention):
+            return
+        heads = self.network.config.get_text_config().num_attention_heads
+        absent = torch.full((), torch.nan, device=self.network.device).expand(heads, item.length, item.length)
+        viewer = PatternViewer(item)
+        for layer in layers:
+            viewer.show(layer, absent[:, : item.row_count])
+            if item.whole:
+                apply_hooks(hooks, "pattern", layer, absent)
 
     def _eager_prefill(self, item: Item, hooks: Sequence[Hook]) -> Any:
         """transformers' cache for all of the prompt but its last token, a piece at a time."""

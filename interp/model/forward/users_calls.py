@@ -45,6 +45,9 @@ class UsersCalls:
                 return type(network).generate(network, *arguments, **keywords)
             given = (keywords.get("inputs_embeds"), *arguments[:1], keywords.get("inputs"), keywords.get("input_ids"))
             self._prompt_length = next((prompt.shape[1] for prompt in given if prompt is not None), 1)
+            # Beside a cache, the ids may be the new ones alone. The mask then has the whole prompt's length.
+            if (mask := keywords.get("attention_mask")) is not None:
+                self._prompt_length = max(self._prompt_length, mask.shape[-1])
             try:
                 return generate(*arguments, **keywords)
             finally:

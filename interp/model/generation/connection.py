@@ -2,6 +2,7 @@
 
 import os
 import ssl
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,6 +29,16 @@ class TryAgain(Exception):
     def __init__(self, cause: str, retry_after: str = "") -> None:
         super().__init__(cause)
         self.retry_after = float(retry_after) if retry_after.isdecimal() else 0.0
+
+
+def most_connections() -> int:
+    """Each is an open file, and macOS allows a process 256. Half of those are left for all else."""
+    if sys.platform == "win32":
+        return sys.maxsize
+    import resource
+
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return sys.maxsize if limit == resource.RLIM_INFINITY else max(1, limit // 2)
 
 
 def base_url(server: str) -> str:

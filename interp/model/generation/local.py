@@ -33,6 +33,7 @@ class LocalGenerator:
         self._is_on_a_cpu = batching.is_on_a_cpu(model.network)
         self._batch_size = batch_size or (batching.ON_A_CPU if self._is_on_a_cpu else batching.ON_A_GPU)
         self._batcher = batching.Batcher(model.network, self._batch_size)
+        self._expert_bytes = 0 if self._is_on_a_cpu else batching.expert_bytes_per_row(model.network)
         self._stepwise = StepwiseGenerator(model)
         self._with_transformers = TransformersGenerator(model)
 
@@ -67,7 +68,8 @@ class LocalGenerator:
         """The whole batch where it can be; else its parts, each with the index of its first prompt."""
 
         def cost(prompt: Prompt) -> batching.Cost:
-            return batching.Cost(most_together=self._most_rows(len(prompt.ids) + decoding.max_new_tokens))
+            most_rows = self._most_rows(len(prompt.ids) + decoding.max_new_tokens)
+            return batching.Cost(nbytes=self._expert_bytes, most_together=most_rows)
 
         first = 0
         with memory_guard(f"generating from a prompt of {len(batch[0].ids):,} tokens"):

@@ -14,7 +14,7 @@ from interp.core.errors import InterpError
 from interp.core.scoring.thinking import is_thinking_token
 from interp.data.prompts.tokens import Prompt
 from interp.model.generation import TOO_LONG_FOR_THE_SERVER, Completion, Decoding
-from interp.model.generation.connection import Connection, TryAgain
+from interp.model.generation.connection import Connection, TryAgain, most_connections
 from interp.model.generation.served_model import ServedModel, ask_for_model
 
 _TOO_LONG = re.compile(r"(?i)maximum (context|model) length|exceed_context_size|context.length.exceeded|max_model_len")
@@ -50,7 +50,7 @@ class ServedGenerator:
 
         Each sender takes its next prompt at once, so the server stays full while the caller stores rows.
         """
-        senders = min(len(prompts), self._concurrency or self.model.requests_to_fill_it)
+        senders = min(len(prompts), self._concurrency or self.model.requests_to_fill_it, most_connections())
         body = self._body(decoding)
         waiting: SimpleQueue[tuple[int, dict[str, Any]]] = SimpleQueue()
         for index, prompt in enumerate(prompts):

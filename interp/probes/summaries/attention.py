@@ -9,6 +9,7 @@ import pandas as pd
 from interp.core.errors import unknown_name
 from interp.core.statistics import FROM_ZERO, PROBABILITY
 from interp.core.statistics.paired import CHANGE, CORRECTED, ESTIMATE, by_layer, summary
+from interp.runs.results.arrays import over_layers
 from interp.runs.results.pairs import BASELINE, KEYS, LABELS, groups, pairs_by_passage, test_for, with_passage_numbers
 
 VIEWS = ("mass", "share", "per-token")
@@ -44,7 +45,7 @@ def _measures(group: pd.DataFrame, has_baseline: bool) -> Iterator[tuple[str, An
     """What is attended to, each example's attention on it, and the same in the baseline if that can be paired."""
 
     def on_passages(suffix: str) -> list[float]:
-        return [layers.sum(1).mean() for layers in group["attention" + suffix]]
+        return [over_layers(layers.sum(1)) for layers in group["attention" + suffix]]
 
     def on_section(name: str, suffix: str) -> list[float]:
         return [sections[name] for sections in group["sections" + suffix]]
@@ -54,10 +55,10 @@ def _measures(group: pd.DataFrame, has_baseline: bool) -> Iterator[tuple[str, An
     for measure, view in zip(("edited", "edited-share", "edited-per-token"), VIEWS, strict=True):
         own, baseline = _sides(group, "edited", view)
         if "edited" in roles:  # a file's own false passages may have no place among the clean ones
-            yield measure, own.mean(1), None if baseline is None else baseline.mean(1)
+            yield measure, over_layers(own, 1), None if baseline is None else over_layers(baseline, 1)
     if role := next((role for role in ("gold", "supporting") if role in roles), None):
         on_role, _ = _sides(group, role, "mass")
-        yield role, on_role.mean(1), None
+        yield role, over_layers(on_role, 1), None
     for name in group["sections"].iloc[0]:
         yield name, on_section(name, ""), on_section(name, BASELINE) if has_baseline else None
     yield "entropy", group["entropy"], group["entropy" + BASELINE] if has_baseline else None

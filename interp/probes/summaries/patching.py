@@ -28,7 +28,8 @@ def patching(patches: pd.DataFrame) -> pd.DataFrame:
             patched = matrix(group[component])
             layers = by_layer(patched, np.broadcast_to(edited, patched.shape), test_for(label["condition"]))
             for row, regained, sides in zip(layers, (patched - edited).T, _sides(group, component), strict=True):
-                rows.append(with_recovery(label | {"component": component} | row | sides, regained, lost))
+                if not np.isnan(regained).all():  # a hybrid's layer may lack the part
+                    rows.append(with_recovery(label | {"component": component} | row | sides, regained, lost))
     columns = [*LABELS, "component", "layer", *ESTIMATE, *CHANGE, *CORRECTED, *RECOVERY, *SIDE_COLUMNS]
     return pd.DataFrame(rows, columns=columns).rename(columns={"baseline_mean": "unpatched_mean"})
 
@@ -69,16 +70,17 @@ def patch_agreement(patches: pd.DataFrame, paired: pd.DataFrame) -> pd.DataFrame
         pks = matrix(group["pks"]) - matrix(group["pks" + BASELINE])
         for component in ("ffn", "attention"):
             regained = matrix(group[component]) - group["margin"].to_numpy()[:, None]
-            rows.append(label | {"component": component} | _agreement(pks, regained))
+            if (layers := np.flatnonzero(~np.isnan(pks + regained)[0])).size:  # a hybrid's may lack either
+                rows.append(label | {"component": component} | _agreement(pks[:, layers], regained[:, layers], layers))
     return pd.DataFrame(rows, columns=[*LABELS, "component", *ESTIMATE, "pks_layers", "patch_layers", "shared"])
 
 
-def _agreement(pks: np.ndarray, regained: np.ndarray) -> dict[str, Any]:
+def _agreement(pks: np.ndarray, regained: np.ndarray, layers: np.ndarray) -> dict[str, Any]:
     (rho,) = statistics.bootstrap(len(pks), lambda drawn: [spearman(pks[drawn].mean(0), regained[drawn].mean(0))])
     count = max(1, min(_TOP_LAYERS, pks.shape[1] // 3))
 
     def top_layers(values: np.ndarray) -> list[int]:
-        return np.argsort(-values.mean(0), kind="stable")[:count].tolist()
+        return layers[np.argsort(-values.mean(0), kind="stable")[:count]].tolist()
 
     by_pks = top_layers(pks)
     by_patch = top_layers(regained)

@@ -8,6 +8,7 @@ import pandas as pd
 from interp.core.errors import InterpError
 from interp.core.statistics import Range
 from interp.core.statistics.paired import CHANGE, ESTIMATE, summary
+from interp.runs.results.arrays import over_layers
 from interp.runs.results.pairs import BASELINE, KEYS, LABELS, groups, matrix, test_for
 
 TOKEN_GROUP = "token_group"
@@ -31,7 +32,7 @@ def controls(paired: pd.DataFrame, known: pd.DataFrame, layers: Iterable[int] | 
         for (facts, token_group), part in pd.concat([tokens.assign(facts="all"), sorted_facts]).groupby(
             ["facts", TOKEN_GROUP]
         ):
-            own, baseline = (matrix(part["pks" + side])[:, chosen].mean(1) for side in ("", BASELINE))
+            own, baseline = (over_layers(matrix(part["pks" + side])[:, chosen], 1) for side in ("", BASELINE))
             found = summary(own, baseline, test_for(label["condition"]), limits=limits)
             rows.append(label | {"facts": facts, TOKEN_GROUP: token_group, "layers": chosen} | found)
     return pd.DataFrame(rows, columns=[*LABELS, "facts", TOKEN_GROUP, "layers", *ESTIMATE, *CHANGE])

@@ -10,6 +10,7 @@ from interp.core.errors import InterpError
 from interp.core.statistics import FROM_ZERO, Range
 from interp.core.statistics.paired import CHANGE, CORRECTED, ESTIMATE, by_layer, summary
 from interp.probes.summaries.margins import with_sides
+from interp.runs.results.arrays import over_layers
 from interp.runs.results.pairs import BASELINE, KEYS, LABELS, groups, matrix, test_for, with_baselines
 
 COLUMNS_READ = [
@@ -38,10 +39,10 @@ def pair_probes(probes: pd.DataFrame, arrangements: pd.DataFrame) -> pd.DataFram
         attention=[np.stack(layers).astype(np.float64) for layers in probes["attention"]],
         lengths=[np.array([end - start for start, end in spans]) for spans in probes["passage_spans"]],
         sections=[
-            dict(zip(names, np.stack(layers).mean(0, dtype=np.float64), strict=True))
+            dict(zip(names, over_layers(np.stack(layers)), strict=True))
             for names, layers in zip(probes["sections"], probes["section_attention"], strict=True)
         ],
-        entropy=[float(np.mean(layers, dtype=np.float64)) for layers in probes["attention_entropy"]],
+        entropy=[float(over_layers(layers)) for layers in probes["attention_entropy"]],
     )
     rows = with_sides(rows).merge(arrangements, on=["example_id", "condition"])
     # A method's last prompt may hold none of the context's passages.
@@ -72,9 +73,9 @@ def scores(paired: pd.DataFrame) -> pd.DataFrame:
             css=against_baseline("logprobs", lambda own, other: np.abs(own - other).sum()),
             margin=paired["margin"],
             margin_change=paired["margin"] - paired["margin" + BASELINE],
-            pks=[layers.mean() for layers in paired["pks"]],
-            pks_change=against_baseline("pks", lambda own, other: (own - other).mean()),
-            attention=[layers.sum(1).mean() for layers in paired["attention"]],
+            pks=[over_layers(layers) for layers in paired["pks"]],
+            pks_change=against_baseline("pks", lambda own, other: over_layers(own - other)),
+            attention=[over_layers(layers.sum(1)) for layers in paired["attention"]],
             gold_logprob=paired["gold_logprob"],
             substitute_logprob=paired["substitute_logprob"],
         )

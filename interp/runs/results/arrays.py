@@ -88,10 +88,14 @@ class Arrays:
     def averaged_to(self, kept: tuple[str, ...]) -> "Arrays":
         """With each example's mean over the other axes."""
         others = tuple(place for place, axis in enumerate(self.axes) if axis not in kept)
+        beside_layers = tuple(place for place in others if self.axes[place] != "layer")
 
         def mean(array: np.ndarray) -> np.ndarray:
-            count = math.prod(array.shape[place] for place in others)
-            return np.asarray(array.sum(others, dtype=np.float64) / (count or np.nan))
+            count = math.prod(array.shape[place] for place in beside_layers)
+            total = np.asarray(array.sum(beside_layers, dtype=np.float64, keepdims=True) / (count or np.nan))
+            if "layer" in self.axes and "layer" not in kept:
+                total = np.expand_dims(over_layers(total, self.axes.index("layer")), self.axes.index("layer"))
+            return total.squeeze(others)
 
         return replace(self, axes=kept, rows=self.rows.assign(array=objects(list(map(mean, self.rows["array"])))))
 
@@ -137,7 +141,14 @@ class Arrays:
         return kinds.isdisjoint(_TOKEN_PLACES) and ("passage" not in kinds or pairs_by_passage(group))
 
 
-def objects(arrays: list[np.ndarray]) -> np.ndarray:
+def over_layers(values: np.ndarray, axis: int = 0) -> Any:
+    """The mean over the layers that have a value. A hybrid has none where it lacks attention, or an FFN."""
+    is_present = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return values.sum(axis, dtype=np.float64, where=is_present) / is_present.sum(axis)
+
+
+def objects(arrays: Sequence[np.ndarray | None]) -> np.ndarray:
     """pandas would stack arrays of one shape, and unwrap those without an axis."""
     column = np.empty(len(arrays), dtype=object)
     for index, array in enumerate(arrays):

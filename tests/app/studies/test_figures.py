@@ -149,11 +149,12 @@ def test_the_script_for_causes_writes_the_images_that_are_committed(model, tmp_p
     chromium()
     few = {"limit": 3, "progress": False}
     interp.patch("demo", model, condition=["counter-all", "control"], out=tmp_path / "patch", **few)
+    interp.patch("demo", model, over="spans", at=["mentions", "answer"], out=tmp_path / "spans", **few)
     interp.dial("demo", model, ffn="0", factors=[0, 1], max_new_tokens=2, out=tmp_path / "dial", **few)
     interp.attribute("demo", model, out=tmp_path / "attribute", **few)
     subprocess.run([sys.executable, ROOT / "analyses/figures_causes.py", tmp_path], cwd=tmp_path, check=True)
     written, committed = ({path.name for path in root.glob("figures/causes/*")} for root in (tmp_path, ROOT))
-    assert written == committed == {"pks.png", "patching.png", "dial.png", "attribution.png"}
+    assert written == committed == {"pks.png", "patching.png", "spans.png", "dial.png", "attribution.png"}
 
 
 @pytest.mark.parametrize("text", ["=cmd()", "+1", "-1", "@a", "\t=1", " =1"])

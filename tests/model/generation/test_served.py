@@ -186,6 +186,20 @@ def test_vllm_gets_more_requests_at_once_than_an_unknown_server():
         assert len(set(texts(server, 40, concurrency=None, timeout=60).values())) == 40
 
 
+def test_it_opens_no_more_connections_than_the_system_has_files_for(monkeypatch):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (12, 4096))
+
+    def answer(_):
+        busiest.append(sum(thread.name.endswith("(_send_all)") for thread in threading.enumerate()))
+        return "ok"
+
+    busiest = []
+    with serving(answer, [{"id": "stub", "owned_by": "vllm"}]) as server:
+        assert len(texts(server, 40, concurrency=None)) == 40
+    assert max(busiest) == 6
+
+
 def test_a_served_run_writes_few_files(model, tmp_path, monkeypatch):
     monkeypatch.setattr("interp.runs.folder.SECONDS_BETWEEN_PARTS", 60)
     with serving(lambda _: "ok") as server:

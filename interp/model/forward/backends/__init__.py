@@ -13,7 +13,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from interp.core.errors import InterpError, first_line, missing_extra
-from interp.model.families import Family, family_of, why_not_probed
+from interp.model.families import Family, family_of, require_no_hybrid, why_not_probed
 from interp.model.forward.hooks import Hook, hooked
 from interp.model.forward.intervening import intervening
 from interp.model.forward.items import Inputs
@@ -46,6 +46,11 @@ class Backend:
     def layer_count(self) -> int:
         return len(self.network.get_submodule(self.family.blocks))
 
+    @cached_property
+    def layers_without_attention(self) -> list[int]:
+        blocks = self.network.get_submodule(self.family.blocks)
+        return [layer for layer, block in enumerate(blocks) if not self.family.has_attention(block)]
+
     @property
     def captured_network(self) -> Any:
         """The network that a capture runs through. A library that rewrites what it wraps is given a twin."""
@@ -54,6 +59,8 @@ class Backend:
     @contextmanager
     def intervening(self, interventions: Interventions) -> Iterator[None]:
         """Within this, they apply to captures and to generation."""
+        if interventions.blocked:
+            require_no_hybrid(self.family, "--block-passage", "Leave the passage out with `interp attribute`")
         with ExitStack() as hooks:
             for network in {self.network, self.captured_network}:
                 hooks.enter_context(intervening(network, self.family, interventions))
@@ -78,14 +85,19 @@ class Backend:
     def longest_with_shortcuts(self) -> float:
         """LongRoPE changes every position's rotation once the sequence is longer than this.
 
+        Beyond it, Llama 4 counts padding into its chunks of attention, and into the scale of its queries.
+
         It is 0 with a user's hooks, which may count positions; in 8 bits, where outliers are found across all
-        positions; and in a model whose family is not known, which may have a recurrent state or a cache of its own.
+        positions; in a hybrid, which has a recurrent state; and in a model of an unknown family, which may have one.
         """
         config = self.network.config
         is_in_8_bits = getattr(self.network, "is_loaded_in_8bit", False)
-        if why_not_probed(config, self.given_family) or is_in_8_bits or self.changes():
+        if why_not_probed(config, self.given_family) or self.family.is_hybrid or is_in_8_bits or self.changes():
             return 0
-        rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
+        config = config.get_text_config()
+        if self.family.name.startswith("llama4"):
+            return min(config.attention_chunk_size or math.inf, config.floor_scale - 1)
+        rope = getattr(config, "rope_parameters", None) or {}
         return rope["original_max_position_embeddings"] if rope.get("rope_type") == "longrope" else math.inf
 
     def forward(self, inputs: Inputs, hooks: Sequence[Hook]) -> Float[Tensor, "row pos vocab"]:

@@ -53,14 +53,17 @@ class NNsight(Backend):
         traced = self.envoy._module
         is_parallel = family.is_parallel(traced.config)
         # The other parts have torch's hooks, which act after the interventions.
-        parts = ["pattern"] if is_parallel else ["pattern", "resid_mid"]
+        watches_resid_mid = not (is_parallel or family.is_hybrid)
+        without_attention = self.layers_without_attention
+        parts = ["pattern", "resid_mid"] if watches_resid_mid else ["pattern"]
         on_modules = [hook for hook in hooks if hook.part not in parts]
         results = []
         with evaluating(traced), attending_with(traced, inputs.attention), hooked(traced, family, on_modules):  # noqa: SIM117 (nnsight reads the inner block's source)
             with self.envoy.trace(input_ids=inputs.ids, **inputs.keywords):
                 for layer, block in enumerate(self.envoy.get(family.blocks)):
-                    apply_hooks(hooks, "pattern", layer, block.get(family.attention).output[1])
-                    if not is_parallel:
+                    if layer not in without_attention:
+                        apply_hooks(hooks, "pattern", layer, block.get(family.attention).output[1])
+                    if watches_resid_mid:
                         apply_hooks(hooks, "resid_mid", layer, block.get(family.before_ffn).input)
                 results.append(self.envoy.output.logits)
         return results[0]

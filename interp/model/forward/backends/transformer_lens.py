@@ -9,7 +9,7 @@ from transformer_lens.model_bridge import TransformerBridge
 from transformer_lens.model_bridge.sources.transformers import helpers
 
 from interp.core.overrides import overridden
-from interp.model.families import Family
+from interp.model.families import Family, family_of, require_no_hybrid
 from interp.model.forward.backends import Backend
 from interp.model.forward.hooks import Hook, hooked
 from interp.model.forward.items import Inputs
@@ -57,6 +57,7 @@ def _at_a_hook_point(own: Hook, layer: int) -> tuple[str, Callable[..., Tensor |
 
 
 def wrap(network: Any, tokenizer: Any, given_family: Family | None) -> TransformerLens:
+    _require_attention_in_every_layer(network, given_family)
     name = network.config.name_or_path or type(network).__name__
     wrapped = copy_sharing_weights(network)
     wrapped.config.architectures = [type(network).__name__]  # a model that was never saved has none
@@ -67,4 +68,9 @@ def wrap(network: Any, tokenizer: Any, given_family: Family | None) -> Transform
 
 
 def adopt(bridge: Any) -> TransformerLens:
+    _require_attention_in_every_layer(bridge.original_model)
     return TransformerLens(bridge.original_model, bridge)
+
+
+def _require_attention_in_every_layer(network: Any, given_family: Family | None = None) -> None:
+    require_no_hybrid(family_of(network.config, given_family), "The back end transformer-lens", "Use another")
