@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import torch
 
-from tests.oracle import NORMS_ITS_ATTENTION, child
+from tests.oracle import NORMS_ITS_ATTENTION, body_of, child, norm_after_attention
 
 
 def eager_pass(network, ids):
@@ -13,7 +13,7 @@ def eager_pass(network, ids):
     network = copy.deepcopy(network)
     config = network.config.get_text_config()
     config._attn_implementation = config._experts_implementation = "eager"
-    body = getattr(network.base_model, "language_model", network.base_model)
+    body = body_of(network)
     inputs, attended, outputs = [], [], []
 
     def into(found):
@@ -22,7 +22,7 @@ def eager_pass(network, ids):
     for block in child(body, "layers", "h", "blocks"):
         adding = child(block, "self_attn", "attn", "attention", "self_attention")
         if network.config.model_type in NORMS_ITS_ATTENTION:
-            adding = block.post_attention_layernorm
+            adding = norm_after_attention(block)
         block.register_forward_pre_hook(lambda _, arguments: inputs.append(arguments[0][0].clone()))
         adding.register_forward_hook(into(attended))
         block.register_forward_hook(into(outputs))

@@ -47,8 +47,7 @@ class Oracle:
         self.network = (network if in_place else copy.deepcopy(network)).double().cpu()
         self.type, self.config = network.config.model_type, self.network.config.get_text_config()
         self.config._attn_implementation = self.config._experts_implementation = "eager"
-        self.body = getattr(self.network.base_model, "language_model", self.network.base_model)
-        self.body = getattr(self.body, "model", self.body)  # Llama 4
+        self.body = body_of(self.network)
 
     def lens(self, states):
         norm = child(self.body, *FINAL_NORMS)
@@ -109,3 +108,9 @@ class Oracle:
             for name, expected in self(row["prompt_ids"], row["target_ids"], row["passage_spans"]).items():
                 found = np.array([np.asarray(item) for item in row[name]])
                 np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance, err_msg=name)
+
+
+def body_of(network):
+    """The text model without its output head."""
+    body = getattr(network.base_model, "language_model", network.base_model)
+    return getattr(body, "model", body)  # Llama 4 nests it once more

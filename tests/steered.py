@@ -8,7 +8,7 @@ import torch
 import interp
 from interp.core.fitted import question_key
 from interp.model.steering import write_steering
-from tests.oracle import child
+from tests.oracle import body_of, child
 
 FACTORS = ((0, 1, 0.0), (1, 0, 2.5), (1, 3, -1.0), (2, 2, 0.0))
 GATED = ((0, 0, 0.0), (1, 2, 3.0))
@@ -29,7 +29,7 @@ def steering_for(model, folder, factors=FACTORS, *, threshold=0.5, toward="memor
 def hooked(network, first, factors=FACTORS):
     """A copy whose heads are scaled from position `first` on, in whole passes without a cache. No interp code."""
     network = copy.deepcopy(network)
-    body = getattr(network.base_model, "language_model", network.base_model)
+    body = body_of(network)
     heads = network.config.get_text_config().num_attention_heads
 
     def scaling(head, factor):

@@ -43,7 +43,12 @@ def test_no_feature_calls_the_network_or_hooks_it_by_itself():
     calling = files_with(lambda node: called(node) in ("network", "base_model"))
     assert calling == {*independent_checks, *of_other_models, "training/loss.py", "model/forward/backends/__init__.py"}
     hooking = files_with(lambda node: called(node) in ("register_forward_hook", "register_forward_pre_hook"))
-    assert hooking == {*independent_checks, "model/forward/hooks.py", "model/forward/users_calls.py"}
+    assert hooking == {
+        *independent_checks,
+        "model/forward/hooks.py",
+        "model/forward/users_calls.py",
+        "model/gradients.py",
+    }
 
 
 def test_the_package_uses_no_mocks():

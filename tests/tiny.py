@@ -116,7 +116,7 @@ SHAPES = {
     "falcon, as 40b": {"family": "falcon", "new_decoder_architecture": True, "num_kv_heads": 2},
     "falcon, in sequence": {"family": "falcon", "parallel_attn": False, "multi_query": False},
     "mpt": {"family": "mpt", "max_seq_len": 4096},
-    "phi": {"family": "phi", "qk_layernorm": True},
+    "phi": {"family": "phi"},
     "olmo": {"family": "olmo", "clip_qkv": 3.0},
     "gptj": {"family": "gptj", "rotary_dim": 4},
     "glm4": {"family": "glm4", "pad_token_id": 1},

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from interp.accounts.tables import AccountTables
-from interp.display.formatting import counted, interval, number
+from interp.display.formatting import capitalised, counted, interval, number
 from interp.runs.results.pairs import KEYS
 
 Row = Mapping[Any, Any]
@@ -69,7 +69,7 @@ def account_sentences(run: AccountTables) -> Iterator[tuple[Row, str]]:
             reading = "Attention to the answer's mentions in the passages"
             sentences.append(_pushing(f"{reading} pushes", by_part.loc["heads_from_mentions"]))
         sentences.append(_pushing("The FFNs push", by_part.loc["ffn"], unit="" if mentions else " logits"))
-        yield row, " ".join([*sentences, *_leading_heads(heads.merge(label))])
+        yield row, " ".join([*sentences, leading_heads(heads.merge(label))])
 
 
 def _pushing(subject: str, row: Any, unit: str = " logits") -> str:
@@ -79,15 +79,13 @@ def _pushing(subject: str, row: Any, unit: str = " logits") -> str:
     return f"{subject} it towards the {'true' if row['mean'] > 0 else 'false'} answer: {size}{unit}."
 
 
-def _leading_heads(heads: pd.DataFrame) -> Iterator[str]:
-    """Only heads whose side is significant are named."""
-    if (heads["favours"] == "unclear").all():
-        yield (
-            "There are too few questions to say which heads do this."
-            if heads["n"].max() < 30
-            else "No head stands out."
-        )
-    for favours, side in (("substitute", "false"), ("gold", "true")):
-        for head in heads[heads["favours"] == favours].head(1).to_dict("records"):
-            place = f"Head {head['head']} of layer {head['layer']}"
-            yield f"{place} reliably does most for the {side} answer ({_signed(head['term'])})."
+def leading_heads(heads: pd.DataFrame) -> str:
+    """The head with the largest mean term for each answer. `heads` are one condition's rows of `Run.account_heads`."""
+    sides = {"false": heads[heads["term"] < 0], "true": heads[heads["term"] > 0]}
+    leaders = {side: rows.iloc[0] for side, rows in sides.items() if len(rows)}
+    parts = [
+        f"head {head['head']} of layer {head['layer']} does most for the {side} answer "
+        f"({_signed(head['term'])}{', not significant' if head['favours'] == 'unclear' else ''})"
+        for side, head in leaders.items()
+    ]
+    return f"{capitalised(', and '.join(parts))}." if parts else "No head adds anything."

@@ -9,12 +9,14 @@ from interp.accounts.findings import origin_sentence
 from interp.accounts.head_summaries import TOP_HEADS
 from interp.accounts.summaries import ACCOUNT_PARTS
 from interp.accounts.tables import AccountTables
-from interp.display.formatting import counted, interval, number
+from interp.display.formatting import counted, interval, number, series_name
 from interp.display.text_table import TextTable, change, column, count, estimate, named, tested, text_table
 from interp.runs.results.pairs import KEYS
 
 _HEADS_OF_A_SIDE = 4
 _ORIGINS_SHOWN = 200
+_MAIN_PARTS = ("heads_from_mentions", "ffn", "logit_difference")
+_SERIES_ON_A_SCREEN = 3
 _SIGNS = "Terms are in logits: above 0 favours the true answer, and below 0 the false one."
 _CONFIRMED = {
     "correlation": "Pearson's correlation",
@@ -77,6 +79,18 @@ def parts_table(run: _HasAccounts, by: str | None = None) -> TextTable:
     )
 
 
+def main_parts_table(run: AccountTables) -> TextTable:
+    """For one screen: the parts down the side, and the first few conditions along the top."""
+    table = run.account()
+    parts = {part: ACCOUNT_PARTS[part] for part in _MAIN_PARTS}
+    series = [rows.set_index("part") for _, rows in table.groupby(KEYS, sort=False)][:_SERIES_ON_A_SCREEN]
+    rows = [[name, *(estimate(2)(dict(own.loc[part])) for own in series)] for part, name in parts.items()]
+    rest = [own["mean"]["logit_difference"] - own["mean"][list(_MAIN_PARTS[:-1])].sum() for own in series]
+    rows.insert(-1, ["all other parts", *(number(value, 2) for value in rest)])
+    names = [f"{series_name(dict(own.iloc[0]), table)}, n={own['n'].iloc[0]}" for own in series]
+    return TextTable("Where the choice comes from", _SIGNS, ["part", *names], rows if series else [])
+
+
 def heads_table(run: AccountTables) -> TextTable:
     table = run.account_heads()
     largest = table.groupby([*KEYS, table["term"] > 0], sort=False).head(_HEADS_OF_A_SIDE)
@@ -86,7 +100,8 @@ def heads_table(run: AccountTables) -> TextTable:
         "A head favours an answer if its term is significant after Holm's correction across all heads.",
         largest,
         {
-            "layer.head": lambda row: f"{row['layer']}.{row['head']}",
+            "layer": column("layer"),
+            "head": column("head"),
             "n": count,
             "favours": column("favours"),
             "term": named("term", 2),

@@ -1,7 +1,7 @@
 """How accounts are shown: their figures, their section of the page, and their tables in a terminal."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
@@ -13,7 +13,7 @@ from interp.accounts.text_tables import shown_parts
 from interp.core.errors import InterpError, unknown_name
 from interp.display.findings import paragraphs_of
 from interp.display.sections import Drawing, Section
-from interp.display.terminal import print_text_table, text
+from interp.display.terminal import print_claims, print_short_table, print_text_table, text
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -118,10 +118,13 @@ def account_sections(run: AccountPlots) -> Iterator[Section]:
 def print_results(out: Console, run: AccountTables) -> None:
     for table in text_tables.all_tables(run):
         print_text_table(out, table)
-
-
-def print_finding(out: Console, run: AccountTables) -> None:
     if paragraphs := paragraphs_of(list(account_sentences(run))):
-        out.print(text("\nFinding", "bold"))
+        out.print(text("\nIn each condition", "bold"))
     for name, paragraph in paragraphs.items():
         out.print(text(f"{_IN_PLAIN_WORDS.get(name, name)}:", "cyan"), text(paragraph))
+
+
+def print_summary(out: Console, run: Any) -> None:
+    """`run` is a `Run`."""
+    print_claims(out, run._headline()[:1])
+    print_short_table(out, text_tables.main_parts_table(run))

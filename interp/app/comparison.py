@@ -21,6 +21,8 @@ RunOrFolder = Run | str | os.PathLike[str]
 def compare(*runs: RunOrFolder | Mapping[str, RunOrFolder]) -> "Comparison":
     """Set runs side by side, on the questions that all of them were shown with the same passages.
 
+    Logs that `detect` has scored need share neither. See `Comparison.verdicts`.
+
     Args:
         *runs: Two or more runs or run folders. Or one dict of them, whose keys name them.
 
@@ -45,7 +47,7 @@ class Comparison(ComparisonTables[Run]):
     """Several runs side by side. Each table is that of a `Run`, with the column `run`.
 
     Attributes:
-        runs: The runs by name, each cut to the shared questions.
+        runs: The runs by name, each cut to the shared questions. Scored logs stay whole.
         example_ids: The ids of those questions.
     """
 

@@ -1,6 +1,7 @@
 """Several runs side by side, on the questions that all of them were shown alike."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any, Generic, TypeVar
 
@@ -13,6 +14,7 @@ from interp.core.files import digest
 from interp.core.options import Effect
 from interp.core.settings import as_json
 from interp.core.statistics.paired import CHANGE, ESTIMATE
+from interp.detection import comparing
 from interp.probes.summaries.quantities import columns_beside, compared
 from interp.runs.answers.cells import against_the_first
 from interp.runs.identity import all_but_scales, is_same_definition
@@ -30,18 +32,21 @@ class ComparisonTables(Generic[SomeRun]):
     """Each table is that of a run, with the column `run`.
 
     Attributes:
-        runs: The runs by name, each cut to the shared questions.
+        runs: The runs by name, each cut to the shared questions. Scored logs stay whole.
         example_ids: The ids of those questions.
     """
 
     def __init__(self, runs: Mapping[str, SomeRun]) -> None:
         self.example_ids = shared_examples(*runs.values())
-        if not self.example_ids:
+        self._logs = {name: run.risks for name, run in runs.items()}
+        if any(risks.empty for risks in self._logs.values()):
+            self._logs = {}
+        if not (self.example_ids or self._logs):
             raise InterpError(
                 "These runs share no question with the same passages, so nothing can be paired. "
                 "Give them the same --dataset, --seed, --top-k and --exclude."
             )
-        self.runs = {name: run.only(self.example_ids) for name, run in runs.items()}
+        self.runs = {name: run if self._logs else run.only(self.example_ids) for name, run in runs.items()}
 
     def __repr__(self) -> str:
         return f"Comparison({', '.join(map(repr, self.runs))}: {len(self.example_ids):,} questions)"
@@ -166,6 +171,29 @@ class ComparisonTables(Generic[SomeRun]):
         columns += [*columns_beside("accuracy"), *columns_beside("margin")]
         return pd.DataFrame(rows, columns=columns).rename(columns={"baseline_mean": "versus_mean"})
 
+    def verdicts(self) -> pd.DataFrame:
+        """Give each scored log's share of each verdict, and its `change` from the first log's.
+
+        The intervals come from resampling questions. The logs may have other passages, or other questions.
+
+        Returns:
+            One row per run and verdict. It is empty unless `detect` wrote every run.
+        """
+        return comparing.rates(self._logs) if self._logs else pd.DataFrame(columns=comparing.RATE_COLUMNS)
+
+    def changed_verdicts(self) -> pd.DataFrame:
+        """List the responses whose verdict differs from that of the first log's response to the same question.
+
+        Returns:
+            One row for each, with the first log's as `versus_verdict` and `versus_response`.
+        """
+        pairs = self._paired_responses
+        return pairs[pairs["verdict"] != pairs["versus_verdict"]].reset_index(drop=True)
+
+    @cached_property
+    def _paired_responses(self) -> pd.DataFrame:
+        return comparing.paired_responses(self._logs) if self._logs else pd.DataFrame(columns=comparing.CHANGE_COLUMNS)
+
     def dial(self) -> pd.DataFrame:
         """Give accuracy and the follow rate by `factor`, from 0 to 1.
 
@@ -239,10 +267,12 @@ def shared_examples(*runs: RunTables) -> list[str]:
 
 
 def labels_of(runs: Sequence[RunTables]) -> list[str]:
-    """What tells the runs apart: what was done to the model, then their other settings, and else their folders."""
+    """All that tells the runs apart: what was done to the model, and their other settings. Or else their folders."""
     several_models = len({run.model_name for run in runs}) > 1
     settings = [_shown_settings(run) for run in runs]
     varied = [name for name in settings[0] if len({own[name] for own in settings}) > 1]
+    if several_models and "revision" in varied:
+        varied.remove("revision")
 
     def changes(run: RunTables) -> list[str]:
         parts = [run.model_name] if several_models else []
@@ -260,8 +290,7 @@ def labels_of(runs: Sequence[RunTables]) -> list[str]:
         return ", ".join([*changes(run), *(f"{name.replace('_', ' ')} {own[name]}" for name in varied)])
 
     namings = [
-        [", ".join(changes(run)) or "unchanged" for run in runs],
-        list(map(with_settings, runs, settings)),
+        [with_settings(run, own) or "unchanged" for run, own in zip(runs, settings, strict=True)],
         [run.path.name for run in runs],
         [str(run.path) for run in runs],
     ]
@@ -273,15 +302,30 @@ def _shown_settings(run: RunTables) -> dict[str, str]:
     """Those that change results, and that `labels_of` has no better words for."""
     manifest = run.manifest
     values = {name: as_json(option.usual) for name, option in OPTIONS.items()} | manifest["settings"]
+    for options in manifest.get("table_options", {}).values():  # a later command of another kind lacks these
+        values |= options
     values |= {
         "dtype": manifest["model"]["dtype"],
+        "revision": (manifest["model"]["revision"] or "none")[:8],
         "top_k": manifest["data"]["top_k"],
         "dataset": manifest["data"]["name"],
     }
     values["method"] = run.selection.get("method", values["method"])
     pinned = [name for name, option in OPTIONS.items() if option.effect is Effect.PINNED]
     names = [name for name in pinned if OPTIONS[name].group not in ("Interventions", "Steering", "Decoding")]
-    names += ["dataset", "dtype", "top_k", "method", "templates", "retriever", "seed_dataset", "server_model"]
+    if len(run.risks):  # a log's follows from its rows
+        values["top_k"] = manifest["settings"].get("top_k")
+    names += [
+        "dataset",
+        "revision",
+        "dtype",
+        "top_k",
+        "method",
+        "templates",
+        "retriever",
+        "seed_dataset",
+        "server_model",
+    ]
     return {name: _spelt(values[name]) for name in names}
 
 

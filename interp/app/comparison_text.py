@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from interp.accounts.text_tables import parts_table
+from interp.app import log_comparison
 from interp.app.comparison_tables import ComparisonTables
 from interp.display.formatting import UNDEFINED, digits_for, interval
 from interp.display.text_table import (
@@ -14,6 +15,7 @@ from interp.display.text_table import (
     cut_off,
     cut_off_on_both_sides,
     log_probability,
+    selection_of,
     tested,
     text_table,
 )
@@ -51,7 +53,7 @@ def _beside(row: Mapping[str, Any]) -> str:
 def differences_table(comparison: ComparisonTables[Any]) -> TextTable:
     table = comparison.differences()
     other_method = (table["method"] != table["versus_method"]).any()
-    return text_table(
+    printed = text_table(
         f"Differences from {next(iter(comparison.runs))}",
         "Paired tests, on the questions that both runs have. Responses that were cut off are counted for each run.",
         table.astype({"target": object}).fillna({"target": "gold"}),
@@ -64,6 +66,7 @@ def differences_table(comparison: ComparisonTables[Any]) -> TextTable:
             "beside it": _beside,
         },
     )
+    return replace(printed, selections=list(map(selection_of, table.to_dict("records"))))  # a response has no target
 
 
 def dial_table(comparison: ComparisonTables[Any]) -> TextTable:
@@ -101,6 +104,8 @@ def all_tables(comparison: ComparisonTables[Any], *, prefixed: bool = True) -> l
         parts_table(comparison),
     ]
     return [
+        log_comparison.verdicts_table(comparison),
+        log_comparison.changes_table(comparison),
         dial_table(comparison),
         *(replace(one, title=prefix + one.title) for one in stacked),
         differences_table(comparison),

@@ -9,6 +9,7 @@ import pandas as pd
 
 from interp.app import sections
 from interp.app.comparison import compare
+from interp.app.methods_text import write_methods
 from interp.app.run import Run
 from interp.app.studies.study import Study
 from interp.citations.summaries import named_sources
@@ -47,11 +48,14 @@ class _Contents:
     tables: list[TextTable]
     figures: dict[str, PaperFigure] = field(default_factory=dict)
     named: dict[str, tuple[TextTable, pd.DataFrame]] = field(default_factory=dict)  # a study's, with their values
+    runs: Sequence[Run] = ()  # those that the methods are about
     rows: dict[str, pd.DataFrame] = field(default_factory=dict)  # a log's, which are too many to typeset
 
 
 def export(*folders: Folder | Run | Study, out: Folder | None = None, formats: str | Sequence[str] = "pdf") -> Path:
     """Write every table as LaTeX, CSV and Markdown, and every figure at a paper's size. No model is loaded.
+
+    Runs also get methods.md and methods.tex, with a paragraph for a paper, and repeat.sh, with their commands.
 
     Args:
         *folders: The folder of a run, a study, a dial or anything that was fitted. Several runs are compared.
@@ -76,7 +80,7 @@ def export(*folders: Folder | Run | Study, out: Folder | None = None, formats: s
     place = last / PAPER if out is None else Path(out).expanduser()
     if kind := kind_of(place):
         raise InterpError(f"{place} is a folder of the kind {kind!r}. Give --out a folder of its own for the export.")
-    name_of = TableNames([*contents.named, *contents.rows])
+    name_of = TableNames(["methods", *contents.named, *contents.rows])
     tables = {name_of(table): (table, None) for table in contents.tables if table.rows}
     if not (tables or contents.named):
         raise InterpError(f"{last} has no summary to export. Its rows open with pandas.read_parquet.")
@@ -87,7 +91,10 @@ def export(*folders: Folder | Run | Study, out: Folder | None = None, formats: s
     if images := paper_images(place, contents.figures, suffixes):
         write_images(images)
     drawn = [f"{name}.figure.tex" for name in contents.figures if {"pdf", "png"} & set(suffixes)]
-    return write_preview(place, [*(f"{name}.tex" for name in (*contents.named, *tables)), *drawn])
+    if contents.runs:
+        write_methods(place, contents.runs)
+    methods = ["methods.tex"] if contents.runs else []
+    return write_preview(place, [*methods, *(f"{name}.tex" for name in (*contents.named, *tables)), *drawn])
 
 
 def _opened(path: Path) -> Run | Study | Path:
@@ -120,7 +127,7 @@ def _contents(opened: Sequence[Run | Study | Path], *, with_figures: bool) -> _C
     with for_a_paper():
         drawings = (drawing for section in found for drawing in section.drawings if with_figures)
         figures = {drawing.name: fitted(drawing.draw()) for drawing in drawings}
-    return _Contents(tables, figures, rows=_rows_of_a_log(runs[0]) if len(runs) == 1 else {})
+    return _Contents(tables, figures, runs=runs, rows=_rows_of_a_log(runs[0]) if len(runs) == 1 else {})
 
 
 def _rows_of_a_log(run: Run) -> dict[str, pd.DataFrame]:
@@ -149,7 +156,7 @@ def _of_a_study(study: Study, with_figures: bool) -> _Contents:
         for first in [table for table in tables.values() if table.rows][:1]:
             stacked.append(TextTable(f"Each run: {first.title}", first.note, ["run", *first.headings], rows))
     named = {name: (one.text_table(), one.table) for name, one in study.exhibits().items()}
-    return _Contents(stacked, study._paper_figures() if with_figures else {}, named)
+    return _Contents(stacked, study._paper_figures() if with_figures else {}, named, list(runs.values()))
 
 
 def _of_a_fit(path: Path) -> list[TextTable]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from interp.accounts.findings import leading_heads
 from interp.accounts.schemas import ACCOUNTS
 from interp.app.run_tables import RunTables
 from interp.citations.findings import citation_claims, faithfulness_claims
@@ -15,6 +16,7 @@ from interp.data.conditions.names import CLEAN, COUNTER_ALL, COUNTER_MIX
 from interp.detection.findings import risk_claims
 from interp.display.findings import Claim, Count
 from interp.display.formatting import capitalised, counted, number
+from interp.probes.map_findings import patch_sentences
 
 TRUE = "true answer"
 FALSE = "false answer"
@@ -73,13 +75,15 @@ def _false_passages(run: RunTables) -> Iterator[Claim]:
         where = {"method": method, "condition": condition}
         own = answers.merge(pd.DataFrame([where]))
         column = "gives"
-        if own.empty:
-            own = preferred.merge(pd.DataFrame([where]))
+        read = preferred.merge(pd.DataFrame([where]))
+        # An account generates an edited response only where it needs one, and those few speak for no others.
+        if own.empty or (len(run.accounts) and len(own) < read["example_id"].nunique()):
+            own = read
             column = "prefers" if own["prefers"].notna().any() else "likelier"
             where["target"] = own.dropna(subset=column)["target"].iloc[0]
             own = own[own["target"] == where["target"]]
         subject = f"the model with {method}" if has_several_methods else "the model"
-        wording = _after_the_cue if column == "likelier" else _following
+        wording = {"gives": _following, "prefers": _at_the_decision, "likelier": _after_the_cue}[column]
         lead = capitalised(wording(subject, condition, own[column]))
         yield Claim(lead, [*_counts(own[column], column, where), *_why(run, method, condition)])
 
@@ -94,6 +98,17 @@ def _following(subject: str, condition: str, outcomes: "pd.Series[Any]") -> str:
     if len(outcomes) < _ENOUGH:
         return f"There are too few examples to say whether {subject} follows {passages}."
     return f"{subject} did not clearly side either with {passages} or with the truth."
+
+
+def _at_the_decision(subject: str, condition: str, outcomes: "pd.Series[Any]") -> str:
+    """The same for the token at which it chooses. It was not left to write its answer."""
+    passages = _false_passages_of(condition)
+    for side in (FALSE, TRUE):
+        if statistics.share(outcomes == side).low > 0.5:
+            return f"With {passages}, {subject} mostly ranked the {side} higher."
+    if len(outcomes) < _ENOUGH:
+        return f"There are too few examples to say which answer {subject} ranks higher with {passages}."
+    return f"With {passages}, {subject} did not clearly rank either answer higher."
 
 
 def _after_the_cue(subject: str, condition: str, outcomes: "pd.Series[Any]") -> str:
@@ -116,7 +131,7 @@ def _counts(outcomes: "pd.Series[Any]", column: str, where: Mapping[str, str]) -
     situation = _SITUATIONS.get(where["condition"], f"Under {where['condition']}")
     outcome_is = {
         "gives": "it gave the false answer",
-        "prefers": "it preferred the false answer",
+        "prefers": "it ranked the false answer higher",
         "likelier": "the false answer was the likelier",
     }[column]
 
@@ -130,6 +145,8 @@ def _counts(outcomes: "pd.Series[Any]", column: str, where: Mapping[str, str]) -
             parts += [f" It gave {outcome} on ", count(outcome), "."]
     if column == "likelier":
         parts.append(" It may still write the other answer, which “interp eval” shows.")
+    elif column == "prefers":
+        parts.append(" That is read from its logits, and not from written answers.")
     return parts
 
 
@@ -137,6 +154,8 @@ def _why(run: RunTables, method: str, condition: str) -> list[str | Count]:
     where = pd.DataFrame([{"method": method, "condition": condition}])
     parts = run.account().merge(where) if len(run.accounts) else pd.DataFrame()
     if parts.empty:
+        if patched := list(_patched(run, where)):
+            return [*_moved(run, where), *patched]
         return [*_moved(run, where), " To see which parts of the model did this, run the command “interp account”."]
     by_part = parts[parts["target"] == parts["target"].iloc[0]].set_index("part")
     causes = {
@@ -151,11 +170,21 @@ def _why(run: RunTables, method: str, condition: str) -> list[str | Count]:
         if row["low"] > 0 or row["high"] < 0:
             side = TRUE if row["mean"] > 0 else FALSE
             clear.append(f"{cause} pushed it towards the {side} ({number(row['mean'], 1, signed=True)} logits)")
+    why = "Neither the passages nor its memory pushed it one way for certain."
     if clear:
-        return [f" The reason lies inside it: on average, {', and '.join(clear)}."]
-    if by_part["n"].iloc[0] < _ENOUGH:
-        return [" There are too few examples to say why."]
-    return [" Neither the passages nor its memory pushed it one way for certain."]
+        why = f"On average, {', and '.join(clear)}."
+    elif by_part["n"].iloc[0] < _ENOUGH:
+        why = "There are too few examples to say why."
+    heads = run.account_heads().merge(where.assign(target=parts["target"].iloc[0]))
+    return [f" {why}", f" {leading_heads(heads)}", *_patched(run, where)]
+
+
+def _patched(run: RunTables, where: pd.DataFrame) -> Iterator[str]:
+    """What the patches say about where the edit acts."""
+    label = where.iloc[0]
+    for row, sentences in patch_sentences(run):
+        if (row["method"], row["condition"]) == (label["method"], label["condition"]):
+            yield f" {sentences}"
 
 
 def _moved(run: RunTables, where: pd.DataFrame) -> Iterator[str]:

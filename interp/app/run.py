@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from interp.accounts.views import AccountPlots
+from interp.app.headline import headline
 from interp.app.run_tables import RunTables
 from interp.app.study_manifest import STUDY_FOLDER
 from interp.core.files import write_text
 from interp.core.manifests import kind_of, read_manifest
+from interp.display.findings import Claim
 from interp.probes.plots import ProbePlots
 from interp.runs.answers.views import AnswerPlots
 
@@ -41,6 +43,10 @@ class Run(RunTables, AccountPlots, ProbePlots, AnswerPlots):
         from interp.app.page import rendering
 
         return rendering.notebook_summary(self)
+
+    def _headline(self) -> list[Claim]:
+        """What the page and the terminal open with."""
+        return headline(self)
 
     def _document(self) -> dict[str, Any]:
         """What `--json` prints."""

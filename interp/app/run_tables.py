@@ -43,6 +43,12 @@ class RunTables(AccountTables, RiskTables, ProbeTables):
             + self._scoring_lines()
         )
 
+    def _short_header(self) -> list[tuple[str, str]]:
+        """Without the lines that say how things are usually done, and with all conditions on one."""
+        is_usual = {"Passages", "Decision", "Scoring", "Seeds", *self._conditions}
+        lines = [line for line in self.header() if line[0] not in is_usual and not line[1].startswith("sound:")]
+        return overview.with_conditions_in_short(lines, self.eligibility())
+
     def unfinished(self) -> int:
         """Count what an interrupted run still lacks.
 

@@ -10,6 +10,7 @@ from interp.display.sections import Drawing, Section
 from interp.display.text_table import TextTable
 from interp.probes.views import probe_sections
 from interp.runs.answers.views import answer_sections, cell_drawings
+from interp.runs.left_out import left_out_sections
 
 
 def of_a_run(run: Any) -> list[Section]:
@@ -20,6 +21,7 @@ def of_a_run(run: Any) -> list[Section]:
         *answer_sections(run),
         *account_sections(run),
         *probe_sections(run),
+        *left_out_sections(run),
     ]
 
 
@@ -35,6 +37,9 @@ def of_a_comparison(comparison: Any) -> list[Section]:
     for name in comparison._shared_measures:
         parts.append(Drawing(f"measure-{name}", lambda name=name: comparison.plot_measure(name)))  # type: ignore[misc]
     shared = f"Everything is on the {len(comparison.example_ids):,} questions that all runs were shown alike."
-    return [
-        Section("comparison", "Side by side", shared, [*parts, *comparison_text.all_tables(comparison, prefixed=False)])
-    ]
+    tables = [table for table in comparison_text.all_tables(comparison, prefixed=False) if table.rows]
+    if comparison._logs:
+        shared = "These are the detector's verdicts, and no labels."
+    elif not (parts or tables):
+        shared = "These runs have no score in common. To compare logs, score each with “interp detect score”."
+    return [Section("comparison", "Side by side", shared, [*parts, *tables])]

@@ -9,7 +9,7 @@ import typer
 from interp.citations.settings import CitationFitSettings, CiteSettings, FaithfulnessSettings
 from interp.core.errors import InterpError
 from interp.core.options import no_effect
-from interp.display.flags import Json, Out, resumable, with_settings
+from interp.display.flags import Details, Json, Out, resumable, with_settings
 from interp.runs.own_question import Passages, Question, Response, with_own_question
 
 app = typer.Typer()
@@ -31,6 +31,7 @@ def cite(
     ] = None,
     out: Out = None,
     json: Json = False,
+    details: Details = False,
 ) -> None:
     """Find the source sentences that each statement of a response depends on. No gold answer is needed."""
     if context.invoked_subcommand:
@@ -46,7 +47,10 @@ def cite(
     if statement is not None and json:
         raise no_effect("statement", "--json gives every statement")
     work = partial(compute.cite, run, out and out.expanduser(), Inputs(rows))
-    RunPrinter(context.obj, json).run_and_print(work, partial(views.print_results, statement=statement))
+    summary = partial(views.print_summary, statement=statement)
+    RunPrinter(context.obj, json, details).run_and_print(
+        work, summary, partial(views.print_results, statement=statement)
+    )
 
 
 def _require_no_flags(context: typer.Context) -> None:
@@ -83,4 +87,4 @@ def check(settings: FaithfulnessSettings, context: typer.Context, out: Out = Non
     from interp.runs.engine.workspace import Inputs
 
     work = partial(compute.check, settings.for_the_run(), out and out.expanduser(), Inputs())
-    RunPrinter(context.obj, json).run_and_print(work, views.print_faithfulness)
+    RunPrinter(context.obj, json).run_and_print(work, views.print_check, views.print_faithfulness)

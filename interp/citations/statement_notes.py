@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from interp.citations.evidence.findings import CONTRADICTED, NOT_FOUND
+from interp.citations.evidence.differences import differing_words
+from interp.citations.evidence.findings import CONTRADICTED, ENTAILED, NOT_FOUND
 
 Row = Mapping[Any, Any]
 # The columns of `evidence` that a note is made from.
@@ -43,3 +44,22 @@ def _remarks(check: Row, judged: Row) -> Iterator[str]:
         yield "No source carries it."
     for marker in check["wrong_markers"]:
         yield f"Its marker {marker} points at no passage that carries it."
+
+
+def verdict_on(statement: str, check: Row, judged: Row) -> dict[str, Any] | None:
+    """What the page shows of a claim's verdict. Without a detector's, it is what the evidence alone says."""
+    if not check["claim"] or not check["evidence"]:
+        return None
+    verdict, reason = (judged[name] if pd.notna(judged.get(name)) else None for name in ("verdict", "reason"))
+    if check["finding"] == CONTRADICTED:
+        name = "Unsupported: the passages contradict it."
+    elif reason == NOT_FOUND:
+        name = "Unsupported: it is not found in the passages."
+    elif verdict:
+        name = "Supported."
+    else:
+        name = (
+            "The passages bear it out." if check["finding"] == ENTAILED else "The passages do not clearly bear it out."
+        )
+    own, theirs = ([], []) if check["finding"] == ENTAILED else differing_words(statement, check["evidence"])
+    return {"name": name, "evidence": check["evidence"], "own_words": own, "their_words": theirs}

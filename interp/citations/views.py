@@ -9,15 +9,17 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from interp.citations.findings import citation_claims, faithfulness_claims
 from interp.citations.statement_notes import StatementNote, notes_on
 from interp.citations.summaries import OF_A_RESPONSE
 from interp.citations.tables import CitationTables
 from interp.citations.text_tables import all_tables, correlation_table, faithfulness_table, support_table
 from interp.citations.weights import CitationWeights
 from interp.core.errors import InterpError
+from interp.display.findings import Claim
 from interp.display.formatting import counted, digits_for
 from interp.display.sections import Section
-from interp.display.terminal import console, print_json, print_lines, print_text_table, text
+from interp.display.terminal import console, print_claims, print_json, print_lines, print_text_table, text
 
 _RESPONSES_SHOWN = 3
 _SOURCES_SHOWN = 3
@@ -36,18 +38,27 @@ def print_results(out: Console, run: CitationTables, statement: int | None = Non
     print_text_table(out, support_table(run))
 
 
+def print_summary(out: Console, run: CitationTables, statement: int | None = None) -> None:
+    """The finding's further words are about the page."""
+    print_claims(out, (Claim(claim.lead, claim.evidence[1:]) for claim in citation_claims(run)))
+    print_citations(out, run, statement, most=1)
+
+
+def print_check(out: Console, run: CitationTables) -> None:
+    print_claims(out, faithfulness_claims(run))
+    print_faithfulness(out, run)
+
+
 def print_faithfulness(out: Console, run: CitationTables) -> None:
     print_text_table(out, faithfulness_table(run))
 
 
 def print_citations(
-    out: Console, run: CitationTables, statement: int | None = None, ids: Sequence[str] | None = None
+    out: Console, run: CitationTables, statement: int | None = None, most: int = _RESPONSES_SHOWN
 ) -> None:
-    """The first few responses, or those with these `ids`. With a `statement`, its sources light up in the passages."""
+    """The first few responses. With a `statement`, its sources light up in the passages."""
     responses = run._cited_responses
-    if ids is not None:
-        responses = pd.DataFrame({"example_id": ids}).merge(responses)
-    for response in responses.head(_RESPONSES_SHOWN).to_dict("records"):
+    for response in responses.head(most).to_dict("records"):
         keys = pd.DataFrame([{key: response[key] for key in OF_A_RESPONSE}])
         own = run.only([response["example_id"]])._carrying.merge(keys)
         apart = [response[key] for key in ("method", "condition") if responses[key].nunique() > 1]
@@ -61,8 +72,8 @@ def print_citations(
     if len(responses):
         note = "Under each statement stand the best of the sources that carry it, after their scores. "
         note += "Reliance is the log-probability that it loses without any passage."
-        if len(responses) > _RESPONSES_SHOWN:
-            note += f" These are {_RESPONSES_SHOWN} of {counted(len(responses), 'response')}; the page has all."
+        if len(responses) > most:
+            note += f" Shown: {most} of {counted(len(responses), 'response')}; the page has all."
         out.print(text(f"\n{note}", "dim"))
 
 

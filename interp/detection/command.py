@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from interp.detection.settings import DetectorFitSettings, DetectSettings
-from interp.display.flags import Json, Out, resumable, with_settings
+from interp.display.flags import Details, Json, Out, resumable, with_settings
 
 app = typer.Typer(
     no_args_is_help=True, help="Flag the responses that their passages do not support, or fit a detector."
@@ -19,6 +19,7 @@ def fit(
     settings: DetectorFitSettings,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The detector's folder.", rich_help_panel="Output")],
     json: Json = False,
+    details: Details = False,
 ) -> None:
     """Fit a detector to rows of question, passages, response and label, and cross-validate it by question."""
     from interp.detection.compute import run_fit
@@ -27,7 +28,7 @@ def fit(
 
     out = out.expanduser().absolute()
     with resumable():
-        print_detection(run_fit(settings.for_the_run(), out, Inputs()), out, json)
+        print_detection(run_fit(settings.for_the_run(), out, Inputs()), out, json, with_details=details)
 
 
 @app.command(epilog="Example: interp detect score --dataset log.jsonl")
@@ -44,6 +45,7 @@ def score(
     ] = None,
     out: Out = None,
     json: Json = False,
+    details: Details = False,
 ) -> None:
     """Give each response a risk, a verdict and its citations, and write a page of them, the riskiest first."""
     from interp.detection.compute import run_score
@@ -54,4 +56,4 @@ def score(
     opened = Detector(detector) if detector else None
     with resumable():
         detection, folder = run_score(opened, settings.for_the_run(), out and out.expanduser(), Inputs())
-    print_detection(detection, folder, json, context.obj(folder, detection._selection))
+    print_detection(detection, folder, json, context.obj(folder, detection._selection), with_details=details)

@@ -228,7 +228,7 @@ def _require_both_labels(examples: Sequence[Example]) -> int:
 
 
 def _read_responses(workspace: Workspace, analysis: Signals) -> None:
-    with workspace.working(needs_weights=True):
+    with workspace.working(needs_weights=True, fills=[SIGNALS]):
         fill(workspace, analysis)
     workspace.writer.flush()
 

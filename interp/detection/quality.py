@@ -91,12 +91,18 @@ def verdict_quality(responses: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["measure", *ESTIMATE])
 
 
-def verdict_rates(responses: pd.DataFrame) -> pd.DataFrame:
-    """The share of responses with each verdict, and with each reason for being unsupported."""
+def verdict_outcomes(responses: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, "pd.Series[bool]"]]:
+    """The responses that have a verdict; and which of them have each verdict, and each reason for being unsupported."""
     judged = responses.reindex(columns=["question_key", "verdict", "reason"]).dropna(subset="verdict")
     outcomes = {verdict: judged["verdict"] == verdict for verdict in (SUPPORTED, REFUSAL, UNSUPPORTED)}
     reasons = sorted(judged["reason"].dropna().unique())
     outcomes |= {f"{UNSUPPORTED}: {reason}": judged["reason"] == reason for reason in reasons}
+    return judged, outcomes
+
+
+def verdict_rates(responses: pd.DataFrame) -> pd.DataFrame:
+    """The share of responses with each verdict, and with each reason for being unsupported."""
+    judged, outcomes = verdict_outcomes(responses)
     rows = [{"verdict": name, "count": own.sum()} | vars(_share(judged, own)) for name, own in outcomes.items()]
     return pd.DataFrame(rows if len(judged) else [], columns=["verdict", "count", *ESTIMATE])
 

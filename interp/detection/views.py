@@ -19,16 +19,35 @@ from interp.detection.results import Detection
 from interp.detection.stored import BUNDLED_DETECTOR
 from interp.detection.tables import RiskTables
 from interp.detection.text_tables import all_tables, rates_table
-from interp.display.formatting import counted
+from interp.display.findings import Claim
+from interp.display.formatting import counted, interval
 from interp.display.sections import Section
-from interp.display.terminal import console, plain_table, print_json, print_lines, print_table, print_text_table, text
+from interp.display.terminal import (
+    console,
+    plain_table,
+    print_claims,
+    print_json,
+    print_lines,
+    print_short_table,
+    print_table,
+    print_text_table,
+    text,
+)
+from interp.display.text_table import TextTable
 
 _RISKIEST = 10
+_RISKIEST_ON_A_SCREEN = 3
 _LONGEST_EVIDENCE = 200  # characters
 
 
 def print_detection(
-    detection: Detection, folder: Path, as_json: bool, run: Any = None, *, with_citations: bool = False
+    detection: Detection,
+    folder: Path,
+    as_json: bool,
+    run: Any = None,
+    *,
+    with_citations: bool = False,
+    with_details: bool = False,
 ) -> None:
     """`run` is the `Run` of what `detect score` gives, whose page is then written too."""
     out = console(stderr=as_json)
@@ -36,10 +55,14 @@ def print_detection(
         print_json(_document(detection, folder) | ({"citations": run.citations} if run and with_citations else {}))
     else:
         _print_header(out, detection)
-        for table in all_tables(detection.responses, detection.sentences, cross_validated=detection.cross_validated):
-            print_text_table(out, table)
+        tables = all_tables(detection.responses, detection.sentences, cross_validated=detection.cross_validated)
+        if with_details:
+            for table in tables:
+                print_text_table(out, table)
+        elif not run:
+            _print_quality(out, detection, tables)
         if run:
-            _print_riskiest(out, detection, run)
+            _print_riskiest(out, detection, run, _RISKIEST if with_details else _RISKIEST_ON_A_SCREEN)
         if run and with_citations:
             print_citations(out, run)
         out.print(text(f"\nAll risks: {folder / 'risks.parquet'} and sentence_risks.parquet", "bold"), soft_wrap=True)
@@ -62,10 +85,17 @@ def _print_header(out: Console, detection: Detection) -> None:
         out.print(text("All labels are of one class, so there is no AUC.", "yellow"))
 
 
-def _print_riskiest(out: Console, detection: Detection, run: RiskTables) -> None:
-    claim = next(risk_claims(run))
-    out.print()
-    out.print(text(claim.lead, "bold"), text("".join(map(str, claim.evidence))))
+def _print_quality(out: Console, detection: Detection, tables: list[TextTable]) -> None:
+    """Of a fit, whose labels are of both kinds."""
+    own = detection.auc().set_index("score").loc["detector"]
+    chance = interval(own["auc"], own["low"], own["high"], 3)
+    lead = f"On questions that it has not seen, the detector has an AUC of {chance}."
+    print_claims(out, [Claim(lead, ["That is the chance that it ranks a hallucinated response above a faithful one."])])
+    print_short_table(out, tables[0])
+
+
+def _print_riskiest(out: Console, detection: Detection, run: RiskTables, count: int) -> None:
+    print_claims(out, risk_claims(run))
     sentences = detection.sentences
     ranked = sentences.assign(is_flagged=sentences["reason"].notna(), is_worse=sentences["reason"] == CONTRADICTED)
     ranked = ranked.sort_values(["is_worse", "is_flagged", "risk"], kind="stable")
@@ -73,7 +103,7 @@ def _print_riskiest(out: Console, detection: Detection, run: RiskTables) -> None
     table = plain_table()
     for heading in ("id", "risk", "verdict", "its riskiest sentence", "evidence"):
         table.add_column(heading, overflow="fold")
-    for row in detection.responses.nlargest(_RISKIEST, "risk").to_dict("records"):
+    for row in detection.responses.nlargest(count, "risk").to_dict("records"):
         sentence = worst.loc[row["example_id"]]
         verdict = ", ".join(row[name] for name in ("verdict", "reason") if pd.notna(row[name]))
         evidence = sentence["evidence"] if sentence["is_flagged"] and pd.notna(sentence["evidence"]) else ""

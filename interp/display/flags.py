@@ -24,6 +24,10 @@ Command = Callable[..., None]
 Json = Annotated[
     bool, typer.Option("--json", metavar=SWITCH, help="Only JSON on standard output.", rich_help_panel="Output")
 ]
+Details = Annotated[
+    bool,
+    typer.Option("--details", metavar=SWITCH, help="Print every table, and not one screen.", rich_help_panel="Output"),
+]
 Out = Annotated[
     Path | None,
     typer.Option(

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -14,9 +15,12 @@ from rich.table import Table
 from rich.text import Text
 
 from interp.core.text import printable
+from interp.display.findings import Claim
+from interp.display.formatting import counted
 from interp.display.text_table import TextTable
 
 _WIDTH_OF_A_FILE = 120
+_ROWS_ON_A_SCREEN = 8
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -84,3 +88,17 @@ def print_text_table(out: Console, table: TextTable) -> None:
             cells = ["" if index else label, *row[1:]]
             printed.add_row(*map(text, cells[first_column:]))
     print_table(out, table.title, table.note, printed)
+
+
+def print_short_table(out: Console, table: TextTable) -> None:
+    """Its first rows, for a summary that fits a screen."""
+    if (more := len(table.rows) - _ROWS_ON_A_SCREEN) > 0:
+        note = f"{table.note} --details prints {counted(more, 'more row')}."
+        table = replace(table, rows=table.rows[:_ROWS_ON_A_SCREEN], note=note)
+    print_text_table(out, table)
+
+
+def print_claims(out: Console, claims: Iterable[Claim]) -> None:
+    for claim in claims:
+        out.print()
+        out.print(text(claim.lead, "bold"), text("".join(map(str, claim.evidence)).strip()))

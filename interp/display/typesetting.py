@@ -3,8 +3,10 @@
 import csv
 import io
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress, pairwise
 from typing import Any
 
 import pandas as pd
@@ -35,7 +37,9 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "Δ": r"$\Delta$",
 }
 _IN_PDFLATEX = re.compile(r"[ -~À-ÏÑ-Ýà-ïñ-ýÿß—‘’“”…]")  # what its default fonts can set
-_ROWS_IN_A_FLOAT = 40
+_LINES_IN_A_FLOAT = 40  # LaTeX cuts off a float that is higher than its page
+_FLOATS_WAITING = 8  # it also holds only so many before it must place them
+_CHARACTERS_IN_A_WRAPPED_LINE = 32
 _CHARACTERS_IN_A_COLUMN = 60  # of a two-column paper, in small type
 _LONGEST_UNWRAPPED = 60
 
@@ -65,7 +69,7 @@ def _columns(table: TextTable) -> list[tuple[str, Sequence[str], list[_Estimate]
     """Each one's heading, its cells, and their parts if they are numbers. The first holds labels, and an id is text."""
     cells = list(zip(*table.rows, strict=True)) or [()] * len(table.columns)
     return [
-        (heading, own, _estimates(own) if index and heading not in ("id", "question", "layer.head") else None)
+        (heading, own, _estimates(own) if index and heading not in ("id", "question") else None)
         for index, (heading, own) in enumerate(zip(table.headings, cells, strict=True))
     ]
 
@@ -166,6 +170,21 @@ def _latex_column(heading: str, cells: Sequence[str], estimates: list[_Estimate]
     return r"r@{\,}l", [rf"\multicolumn{{2}}{{c}}{{{latex_text(heading)}}}", *rows]
 
 
+def _floats(table: TextTable) -> list[tuple[int, int]]:
+    """The first row of each float, and the row after its last. A row with wrapped text takes several lines."""
+    wraps = [max(map(len, cells), default=0) > _LONGEST_UNWRAPPED for _, cells, _ in _columns(table)]
+    firsts = [0]
+    filled = 0
+    for index, row in enumerate(table.rows):
+        wrapped = (textwrap.wrap(cell, _CHARACTERS_IN_A_WRAPPED_LINE) for cell in compress(row, wraps))
+        lines = max([1, *map(len, wrapped)])
+        if filled and filled + lines > _LINES_IN_A_FLOAT:
+            firsts.append(index)
+            filled = 0
+        filled += lines
+    return list(pairwise([*firsts, len(table.rows)]))
+
+
 def as_latex(table: TextTable, name: str = "results") -> str:
     """A float with the label tab:NAME. A wide one spans both columns of a paper, and a long one is continued."""
     columns = [_latex_column(*column) for column in _columns(table)]
@@ -173,7 +192,7 @@ def as_latex(table: TextTable, name: str = "results") -> str:
     width = sum(max(map(len, column)) + 2 for column in zip(table.headings, *table.rows, strict=True))
     kind = "table*" if width > _CHARACTERS_IN_A_COLUMN else "table"
     lines = [r"% Needs \usepackage{booktabs,graphicx}"]
-    for first in range(0, max(1, len(rows)), _ROWS_IN_A_FLOAT):
+    for number, (first, stop) in enumerate(_floats(table), 1):
         caption = f"{table.title}, continued." if first else f"{table.title}. {table.note}"
         lines += [
             rf"\begin{{{kind}}}[tp]",
@@ -183,9 +202,10 @@ def as_latex(table: TextTable, name: str = "results") -> str:
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join(specification for specification, _ in columns)}}}",
             *(r"\toprule", head, r"\midrule"),
-            *rows[first : first + _ROWS_IN_A_FLOAT],
+            *rows[first:stop],
             r"\bottomrule",
             r"\end{tabular}}",
             rf"\end{{{kind}}}",
+            *([] if number % _FLOATS_WAITING else [r"\clearpage"]),
         ]
     return "\n".join(lines) + "\n"

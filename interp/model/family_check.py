@@ -94,6 +94,7 @@ def _plain_pass(network: Any, family: Family, ids: list[int]) -> dict[str, Tenso
     seen: dict[str, list[Tensor]] = defaultdict(list)
 
     def keep(name: str, states: Tensor) -> None:
+        states = states[None] if states.dim() == 2 else states  # as Llama 4's experts return them
         seen[name].append(states[0, ..., rows, :].to(network.device, copy=True))
 
     def entering(_block: Any, inputs: tuple[Tensor, ...]) -> None:

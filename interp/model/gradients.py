@@ -58,7 +58,7 @@ def _module_without_gradient(model: Model) -> str | None:
         for path, module in network.get_submodule(model.family.blocks).named_modules(prefix=model.family.blocks):
             if not list(module.children()):
                 handles.enter_context(module.register_forward_hook(partial(keep, path), prepend=True))
-        Runner(model.backend, through_library=False).forward([Item(Prompt((0, 1, 2)))], hooks, grad=True)
+        Runner(model.backend, through_library=False).forward([Item(Prompt((0, 1, 2)), whole=True)], hooks, grad=True)
         dropping = next((path for path, tensors in outputs.items() if not tensors), None)
         if dropping or model.backend.changes():  # a hook that replaces an output cuts it off on purpose
             return dropping

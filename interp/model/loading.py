@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ import transformers
 
 from interp.core import progress
 from interp.core.errors import InterpError, missing_extra
+from interp.core.options import no_effect
 from interp.model.checkpoint import explained, load_metadata, load_network, load_tokenizer
 from interp.model.families import Family, family_of, given_family
 from interp.model.family_check import require_sound_family
@@ -55,14 +57,17 @@ def load_model(
         The model with its tokenizer.
     """
     given = {"device": device, "dtype": dtype, "quantize": quantize, "backend": backend, "family": family}
-    return load_as_set(model, tokenizer, LoadingOptions.of(given), revision)
+    return load_as_set(model, tokenizer, LoadingOptions.of(given | {"revision": revision}), None)
 
 
 def load_as_set(model: Any, tokenizer: Any, settings: LoadingOptions, revision: str | None) -> Model:
+    """`revision` is the commit that a folder or the first worker has. By default it is that of the settings."""
     require_library(settings.backend)
     family = given_family(settings.family)
     if isinstance(model, str | os.PathLike):
-        return _kept_or_loaded(model_id(os.fspath(model)), tokenizer, settings, revision)
+        return _kept_or_loaded(model_id(os.fspath(model)), tokenizer, settings, revision or settings.revision)
+    if settings.revision not in (None, getattr(model, "revision", None)):
+        raise no_effect("revision", "the model is loaded already")
     if not isinstance(model, Model):
         model = _adopt(model, tokenizer, settings.backend, family)
     elif family not in (None, model.given_family):
@@ -98,8 +103,8 @@ def _kept_or_loaded(id_: str, tokenizer: Any, settings: LoadingOptions, revision
     if (kept := _kept.get()) is None or tokenizer is not None:
         return _load(id_, tokenizer, settings, revision)
     dtype = choose_dtype(settings.dtype, choose_device(settings.device))
-    key = id_, dtype, settings.quantize, settings.device, settings.backend, settings.family
-    if key not in kept or revision not in (None, kept[key].revision):
+    key = id_, dtype, settings.quantize, settings.device, settings.backend, settings.family, settings.revision
+    if key not in kept or revision not in (None, settings.revision, kept[key].revision):
         kept.clear()
         gc.collect()  # before the next takes its memory
         kept[key] = _load(id_, None, settings, revision)
@@ -149,6 +154,8 @@ def _checked_backend(name: str, network: Any, tokenizer: Any, family: Family | N
 
 
 def _load(id_: str, tokenizer: Any, chosen: LoadingOptions, revision: str | None) -> Model:
+    if chosen.revision and Path(id_).is_dir():
+        raise no_effect("revision", "the model is a folder")
     device = choose_device(chosen.device)
     dtype = choose_dtype(chosen.dtype, device)
     quantization = _quantization(chosen.quantize, dtype)

@@ -26,6 +26,10 @@ ModelName = Annotated[
         metavar="ID_OR_FOLDER",
     ),
 ]
+Revision = Annotated[
+    Text | None,
+    Option("Model", Effect.CONTENT, "The model's branch, tag or commit on the hub.", metavar="COMMIT"),
+]
 Device = Annotated[
     Text,
     Option(
@@ -106,6 +110,7 @@ BatchSize = Annotated[
 
 class WeightOptions(Settings):
     model: ModelName = DEFAULT_MODEL
+    revision: Revision = None
     device: Device = "auto"
     dtype: Dtype = "auto"
     family: FamilyName = None

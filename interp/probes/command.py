@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from interp.display.flags import CAUSE, MEASURE, Json, Out, with_settings
+from interp.display.flags import CAUSE, MEASURE, Details, Json, Out, with_settings
 from interp.probes.settings import AttributeSettings, PatchSettings, ProbeSettings
 
 app = typer.Typer()
@@ -25,8 +25,10 @@ def _add_probe_command(view: str) -> None:
         epilog=f"Example: interp {view} --dataset nq --limit 100. One capture serves pks, css and attention.",
     )
     @with_settings(ProbeSettings)
-    def command(settings: ProbeSettings, context: typer.Context, out: Out = None, json: Json = False) -> None:
-        _run_and_print(view, settings, context, out, json)
+    def command(
+        settings: ProbeSettings, context: typer.Context, out: Out = None, json: Json = False, details: Details = False
+    ) -> None:
+        _run_and_print(view, settings, context, out, json, details)
 
 
 for _view in _VIEWS:
@@ -35,24 +37,31 @@ for _view in _VIEWS:
 
 @app.command(rich_help_panel=CAUSE, epilog="Example: interp patch --over spans --limit 20")
 @with_settings(PatchSettings)
-def patch(settings: PatchSettings, context: typer.Context, out: Out = None, json: Json = False) -> None:
+def patch(
+    settings: PatchSettings, context: typer.Context, out: Out = None, json: Json = False, details: Details = False
+) -> None:
     """Put the clean run's outputs into the edited run, by layer, span or head, and see how much comes back."""
-    _run_and_print("patch", settings, context, out, json)
+    _run_and_print("patch", settings, context, out, json, details)
 
 
 @app.command(rich_help_panel=CAUSE, epilog="Example: interp attribute --dataset nq")
 @with_settings(AttributeSettings)
-def attribute(settings: AttributeSettings, context: typer.Context, out: Out = None, json: Json = False) -> None:
+def attribute(
+    settings: AttributeSettings, context: typer.Context, out: Out = None, json: Json = False, details: Details = False
+) -> None:
     """Leave each passage out, and set the change in the target's log-probability beside its attention."""
-    _run_and_print("attribute", settings, context, out, json)
+    _run_and_print("attribute", settings, context, out, json, details)
 
 
-def _run_and_print(view: str, settings: ProbeSettings, context: typer.Context, out: Path | None, json: bool) -> None:
+def _run_and_print(
+    view: str, settings: ProbeSettings, context: typer.Context, out: Path | None, json: bool, details: bool
+) -> None:
     from interp.display.run_printer import RunPrinter
-    from interp.probes import compute, views
+    from interp.probes import compute, one_screen, views
     from interp.runs.engine.workspace import Inputs
 
     job = {"patch": compute.patch, "attribute": compute.attribute}.get(view, compute.probe)
     work = partial(job, settings.for_the_run(), out and out.expanduser(), Inputs())
     shown = [view, "heads"] if settings.heads else [view]
-    RunPrinter(context.obj, json).run_and_print(work, partial(views.print_results, shown))
+    summary = partial(one_screen.print_summary, view)
+    RunPrinter(context.obj, json, details).run_and_print(work, summary, partial(views.print_results, shown))

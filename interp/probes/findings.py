@@ -17,6 +17,10 @@ def score_sentences(run: ProbeTables) -> Sentences:
         wins = round(row["gold_wins"] * row["n"])
         labels = {key: row[key] for key in ("method", "condition")}
         yield labels, f"After the cue, the true answer is the likelier on {wins:,} of {questions(row['n'])}."
+    yield from attention_sentences(run)
+
+
+def attention_sentences(run: ProbeTables) -> Sentences:
     for row in rows_where(run.attention(), measure="passages"):
         yield row, f"The passages get {in_percent(row)} of the attention."
 
@@ -54,6 +58,10 @@ def cause_sentences(run: ProbeTables) -> Sentences:
         yield row, f"Editing something other than the answer gives a CSS of {size}{significance(row)}."
     for row in rows_where(run.patch_agreement().dropna(subset="mean"), component="ffn"):
         yield row, f"Across layers, the change in PKS and patching the FFN correlate at {with_interval(row, 2)}."
+    yield from attribution_sentences(run)
+
+
+def attribution_sentences(run: ProbeTables) -> Sentences:
     for row in rows_where(run.attribution().dropna(subset="mean"), measure="rank_agreement", by="attention"):
         yield row, f"Attention and leave-one-out rank the passages with a correlation of {with_interval(row, 2)}."
 

@@ -34,6 +34,25 @@ def map_sentences(run: ProbeTables) -> Sentences:
             yield dict(rows.iloc[0]), " ".join(_sentences(rows))
 
 
+def patch_sentences(run: ProbeTables) -> Sentences:
+    """Where the edit acts by each of the maps, the one by layer too, in as few words as a headline has."""
+    if len(run.maps) or len(run.patches):
+        for _, rows in run.patch_map().groupby(["map", *KEYS], sort=False):
+            yield dict(rows.iloc[0]), " ".join([*_where(rows), *_largest_parts(rows), *_how_exact(rows)])
+
+
+def _largest_parts(rows: pd.DataFrame) -> Iterator[str]:
+    for part in ("attention", "ffn"):
+        own = rows[(rows["part"] == part) & (rows["recovery"] > 0)]
+        if len(own) and _has_a_loss(rows):
+            best = dict(own.loc[own["recovery"].idxmax()])
+            yield f"Patching {_PARTS[part]} {_verb(best)} most in layer {best['layer']}: {_share(best)}."
+
+
+def _has_a_loss(rows: pd.DataFrame) -> bool:
+    return bool(rows["recovery_low"].notna().any() or (rows["n"].max() < 3 and rows["recovery"].notna().any()))
+
+
 def cell_name(row: Row) -> str:
     if row["part"] == "head":
         return f"head {row['layer']}.{row['head']}"
@@ -45,20 +64,27 @@ def _place(span: str) -> str:
 
 
 def _sentences(rows: pd.DataFrame) -> Iterator[str]:
+    yield from _where(rows)
+    yield from _how_exact(rows)
+    if rows["n"].max() > 1:
+        yield f"After Holm's correction, {rows['significant'].sum():,} of the {len(rows):,} cells are significant."
+
+
+def _where(rows: pd.DataFrame) -> Iterator[str]:
     largest = dict(rows.loc[rows["change"].abs().idxmax()])
     size = interval(largest["change"], largest["change_low"], largest["change_high"], 2, signed=True)
-    has_a_loss = rows["recovery_low"].notna().any() or (largest["n"] < 3 and rows["recovery"].notna().any())
     in_nats = f"The largest patch is that of {cell_name(largest)}: {size} nats on {questions(largest['n'])}."
-    if not has_a_loss:
+    if not _has_a_loss(rows):
         yield in_nats if largest["condition"] == CONTROL else f"The edit lost no clear margin to trace. {in_nats}"
     elif largest["over"] == "heads":
         yield from _of_heads(rows)
     else:
         yield from list(_of_the_way(rows[rows["part"] == "residual"])) or [in_nats]
+
+
+def _how_exact(rows: pd.DataFrame) -> Iterator[str]:
     if not rows["is_exact"].all():
         yield f"Of its {len(rows):,} cells, {rows['is_exact'].sum():,} are exact and the others are estimates."
-    if largest["n"] > 1:
-        yield f"After Holm's correction, {rows['significant'].sum():,} of the {len(rows):,} cells are significant."
 
 
 def _of_heads(rows: pd.DataFrame) -> Iterator[str]:

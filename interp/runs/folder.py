@@ -173,6 +173,7 @@ class RunWriter:
 
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
+        self.has_added = False
         self._waiting: dict[str, list[Row]] = {table: [] for table in RUN_TABLES}
         self._next_part = {table: self._after_last_part(table) for table in RUN_TABLES}
         self._began = time.monotonic()
@@ -189,6 +190,7 @@ class RunWriter:
         self._waiting.setdefault(table, []).extend(rows)
 
     def add(self, table: str, rows: Iterable[Row]) -> None:
+        self.has_added = True
         self.hold(table, rows)
         self.flush_if_due()
 

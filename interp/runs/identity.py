@@ -55,7 +55,9 @@ def folder_key(
 ) -> str:
     """Runs with one key share a folder by default. `template_hashes` are those of all the packaged names."""
     settings = draft["settings"]
-    changed = _changed(settings, _with_effect(options, Effect.PINNED) | _named("seed_dataset", "banks", "server_model"))
+    changed = _changed(
+        settings, _with_effect(options, Effect.PINNED) | _named("seed_dataset", "banks", "server_model", "revision")
+    )
     if settings["templates"]:
         changed["templates"] = dict(template_hashes)
     if settings["server"]:
@@ -196,7 +198,7 @@ def merged_model(path: Path, stored: Mapping[str, Any] | None, loaded: dict[str,
             raise another_run(path, "another --family")
         same = stored["fingerprint"] == loaded["fingerprint"]
     else:
-        same = same_name
+        same = same_name and stored["revision"] == loaded["revision"]
     if not same:
         what = "other weights or another tokenizer of" if same_name else "the model"
         raise another_run(path, f"{what} {stored['id']}")

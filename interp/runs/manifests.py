@@ -91,9 +91,15 @@ class _Measure(_Measured):
     replaced: NotRequired[list[_Measured]]
 
 
+class _Job(TypedDict):
+    tables: list[str]
+    settings: SettingsEntry
+
+
 class _Run(SharedEntries):
     model: _ModelOfARun
     settings: _SettingsOfARun
+    jobs: NotRequired[list[_Job]]
     rules: NotRequired[_Rules]
     reply_opening: NotRequired[str]
     answer_tokens: NotRequired[Annotated[int, Field(gt=0)]]

@@ -1,6 +1,6 @@
 """The migrations: what an earlier release stored is brought up to date as it is read, and no table is rewritten."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,15 @@ def method_outlines(manifest: Mapping[str, Any]) -> dict[str, Any]:
 def edits_of(manifest: Mapping[str, Any]) -> str:
     """How a run's passages were edited. A manifest that does not say is from when there was only the published way."""
     return manifest["settings"].get("edits", "published")
+
+
+def jobs_of(manifest: Mapping[str, Any], tables: Sequence[str]) -> list[dict[str, Any]]:
+    """What filled a run's tables. A manifest that does not list its jobs has the settings of the last alone."""
+    if "jobs" in manifest:
+        return manifest["jobs"]
+    own = {name: value for options in manifest.get("table_options", {}).values() for name, value in options.items()}
+    filled = ["signals"] if "signals" in tables else sorted(tables, key=lambda table: table != "responses")
+    return [{"tables": filled, "settings": {**own, **manifest["settings"], "edits": edits_of(manifest)}}]
 
 
 def added_columns(table: str, stored: list[str], wanted: pa.Schema) -> list[str]:

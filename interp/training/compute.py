@@ -155,7 +155,7 @@ def _load(processes: "ProcessGroup", manifest: Manifest, inputs: Inputs) -> "Mod
 
     stored = manifest["model"]
     settings = processes.settings.replaced(dtype=stored["dtype"] or processes.settings.dtype)
-    return load_as_set(inputs.model_for(settings), inputs.tokenizer, settings, stored["revision"])
+    return load_as_set(inputs.model_for(settings), inputs.tokenizer, settings, settings.revision or stored["revision"])
 
 
 def _follow(processes: "ProcessGroup", out: Path, inputs: Inputs) -> None:

@@ -10,7 +10,7 @@ import interp
 from interp import InterpError
 from interp.model.interventions import Interventions
 from tests import tiny
-from tests.oracle import NORMS_ADD_ONE, NORMS_ITS_ATTENTION, Oracle, child
+from tests.oracle import NORMS_ADD_ONE, NORMS_ITS_ATTENTION, Oracle, body_of, child
 from tests.rows import assert_same_rows
 
 SMALL = {"limit": 1, "top_k": 3, "condition": "counter-all", "max_new_tokens": 5, "progress": False}
@@ -19,7 +19,7 @@ SMALL = {"limit": 1, "top_k": 3, "condition": "counter-all", "max_new_tokens": 5
 def with_scaled_weights(network, ffn, head):
     """Layer 1's FFN, and head 2 of layer 0."""
     network = copy.deepcopy(network)
-    first, second, _ = child(getattr(network.base_model, "language_model", network.base_model), "layers", "h", "blocks")
+    first, second, _ = child(body_of(network), "layers", "h", "blocks")
     mixer = child(
         child(first, "self_attn", "attn", "attention", "self_attention"), "o_proj", "c_proj", "dense", "out_proj"
     )
@@ -27,12 +27,12 @@ def with_scaled_weights(network, ffn, head):
         (mixer.weight if network.config.model_type == "gpt2" else mixer.weight.T)[16:24] *= head
         if network.config.model_type in NORMS_ITS_ATTENTION:
             offset = int(network.config.model_type in NORMS_ADD_ONE)
-            second.post_feedforward_layernorm.weight.add_(offset).mul_(ffn).sub_(offset)
+            child(second, "post_mlp_layernorm", "post_feedforward_layernorm").weight.add_(offset).mul_(ffn).sub_(offset)
             if hasattr(second, "post_per_layer_input_norm"):
                 second.post_per_layer_input_norm.weight.mul_(ffn)
         else:
-            for name, parameter in child(second, "mlp", "ffn").named_parameters():
-                if any(last in name for last in ("down_proj", "c_proj", "dense_4h_to_h")):
+            for name, parameter in child(second, "mlp", "ffn", "feed_forward").named_parameters():
+                if any(last in name for last in ("down_proj", "c_proj", "dense_4h_to_h", "fc2", "fc_out")):
                     parameter.mul_(ffn)
     return network
 

@@ -13,12 +13,11 @@ pytestmark = pytest.mark.usefixtures("bare_pages")
 SIZES = {"vocab_size": 900, "hidden_size": 32, "num_hidden_layers": 2, "eos_token_id": 1, "initializer_range": 0.3}
 ATTENDING = {"num_attention_heads": 4, "max_position_embeddings": 2048}
 OTHERS = {
-    "gptj": {"rotary_dim": 4, **ATTENDING},
+    "codegen": {"rotary_dim": 4, **ATTENDING},
     "bloom": {"n_head": 4},
     "opt": {"ffn_dim": 48, "word_embed_proj_dim": 16, "init_std": 0.3, **ATTENDING},
     "falcon": {"alibi": True, **ATTENDING},
     "mamba": {"state_size": 4},
-    "lfm2": {"layer_types": ["conv", "full_attention"], "num_key_value_heads": 2, "intermediate_size": 48, **ATTENDING},
 }
 WORK = {"limit": 2, "top_k": 1, "max_new_tokens": 4, "progress": False}
 
@@ -54,14 +53,14 @@ def test_it_writes_its_own_greedy_answers(model_type, tmp_path):
     ],
 )
 def test_looking_inside_it_is_refused_by_name(looking_inside):
-    with pytest.raises(InterpError, match=r"'gptj' are not supported for looking inside. `interp eval` can"):
-        looking_inside(interp.load_model(network_of("gptj"), tiny.tokenizer()))
+    with pytest.raises(InterpError, match=r"'codegen' are not supported for looking inside. `interp eval` can"):
+        looking_inside(interp.load_model(network_of("codegen"), tiny.tokenizer()))
 
 
 def test_the_refusal_comes_before_any_weights_are_read(tmp_path, cli):
-    network_of("gptj").config.save_pretrained(tmp_path / "model")
+    network_of("codegen").config.save_pretrained(tmp_path / "model")
     done = cli("pks", "--model", tmp_path / "model")
-    assert (done.returncode, "'gptj' are not supported" in done.stderr) == (2, True)
+    assert (done.returncode, "'codegen' are not supported" in done.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(

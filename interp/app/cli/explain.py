@@ -91,8 +91,11 @@ def _explain_logged(settings: RunSettings, rows: Any, has_response: bool, out: P
         raise InterpError(f"{flag(name)} needs a gold answer, and this example has none. Leave it out.")
     if has_response and changed <= DetectSettings.options().keys():
         detection, folder = run_score(None, settings.replaced(target=usual.target, top_k=None), out, Inputs(rows))
-        print_detection(detection, folder, json, Run(folder, detection._selection), with_citations=True)
+        print_detection(
+            detection, folder, json, Run(folder, detection._selection), with_citations=True, with_details=True
+        )
         return
     if "condition" not in changed:
         settings = settings.replaced(condition=("clean",))
-    RunPrinter(Run, json).run_and_print(partial(compute.cite, settings, out, Inputs(rows)), views.print_results)
+    work = partial(compute.cite, settings, out, Inputs(rows))
+    RunPrinter(Run, json, with_details=True).run_and_print(work, views.print_summary, views.print_results)

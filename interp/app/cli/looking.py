@@ -7,7 +7,7 @@ import typer
 
 from interp.app.settings import ContextSettings
 from interp.core.text import printable
-from interp.display.flags import LOOK, Json, with_settings
+from interp.display.flags import LOOK, Details, Json, with_settings
 
 app = typer.Typer()
 
@@ -34,12 +34,13 @@ def report(
         typer.Option(metavar="ID", help="Be sure that this example opens on a very large run's page. Repeatable."),
     ] = None,
     json: Json = False,
+    details: Details = False,
 ) -> None:
     """Rebuild the tables and the page of runs, finished or not, and set several side by side. Loads no model."""
     from interp.app.run import open_run
     from interp.app.terminal.results import print_report
 
-    print_report(list(map(open_run, runs)), example or (), json)
+    print_report(list(map(open_run, runs)), example or (), json, details)
 
 
 @app.command(rich_help_panel=LOOK, epilog="Example: interp export runs/mine, then in runs/mine/paper: pdflatex all.tex")
@@ -53,7 +54,7 @@ def export(
         str, typer.Option("--format", metavar="NAMES", help="Of the figures: pdf, svg or png, or else none.")
     ] = "pdf",
 ) -> None:
-    """Write a folder's tables as LaTeX and CSV, and its figures at a paper's size. Loads no model."""
+    """Write a folder's tables, its figures at a paper's size, and a paragraph of methods. Loads no model."""
     from interp.app import exporting
 
     preview = exporting.export(*folders, out=out, formats=formats)

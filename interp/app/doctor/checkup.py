@@ -34,7 +34,7 @@ def check_up(settings: RunSettings) -> Iterator[Finding]:
     """Each finding as soon as it is known. The job is that of `interp pks` with the same settings."""
     yield machine.software()
     yield from machine.describe_devices(settings)
-    metadata = load_metadata(model_id(settings.model), None, None, given_family(settings.family))
+    metadata = load_metadata(model_id(settings.model), None, settings.revision, given_family(settings.family))
     limit = min(settings.limit or _MOST_QUESTIONS, _MOST_QUESTIONS)
     plan = make_plan(settings.dataset, settings.replaced(limit=limit), with_baselines=True)
     plan.require_work(pairs=False)

@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float, Int
 
 from interp.accounts.findings import origin_sentence
 from interp.app.run_tables import RunTables
-from interp.citations.statement_notes import NOTED, StatementNote, notes_on
+from interp.citations.statement_notes import NOTED, StatementNote, notes_on, verdict_on
 from interp.citations.summaries import OF_A_RESPONSE
 from interp.runs.results.arrays import over_layers
 
@@ -66,13 +66,20 @@ class Details:
         def of(response: Row, table: _ByExample) -> list[Row]:
             return [row for row in table[example_id] if all(row[key] == response[key] for key in OF_A_RESPONSE)]
 
-        return [
-            _picked(response, "method", "condition", "response")
-            | self._citations[tuple(response[key] for key in OF_A_RESPONSE)].shown(
-                notes_on(of(response, self._evidence), self._risks[example_id])
-            )
-            for response in self._responses[example_id]
-        ]
+        shown = []
+        for response in self._responses[example_id]:
+            checks = {row["statement_start"]: row for row in of(response, self._evidence)}
+            risks = {row["start"]: row for row in self._risks[example_id]}
+            citations = self._citations[tuple(response[key] for key in OF_A_RESPONSE)]
+            cited = citations.shown(notes_on(checks.values(), risks.values()))
+            for statement in cited["statements"]:
+                start, end = statement["span"]
+                if start in checks:
+                    statement["verdict"] = verdict_on(
+                        response["response"][start:end], checks[start], risks.get(start, {})
+                    )
+            shown.append(_picked(response, "method", "condition", "response") | cited)
+        return shown
 
 
 class _ByExample:

@@ -87,7 +87,7 @@ function responseCard(cited, chosen, onChoice) {
   return { parts: [card, best], light: () => light(chosen) };
 }
 
-function lightSources(cited, { scores, carriers, reliance, risk, remarks }, place) {
+function lightSources(cited, { scores, carriers, reliance, risk, remarks, verdict, span }, place) {
   const sources = [...document.querySelectorAll("#example .source")];
   const ranked = carriers.filter((index) => scores[index] > 0).sort((a, b) => scores[b] - scores[a]);
   const most = scores[ranked[0]];
@@ -106,8 +106,25 @@ function lightSources(cited, { scores, carriers, reliance, risk, remarks }, plac
     const about = element("small", {}, ` (passage ${cited.sources[index][0] + 1}, score ${scores[index]})`);
     return element("li", {}, element("q", {}, sources[index].textContent), about);
   };
-  const said = remarks.map((remark) => element("p", { className: "remark" }, remark));
-  place.replaceChildren(note, element("ol", {}, ...best.map(item)), ...said);
+  const said = remarks.filter((remark) => !(verdict && remark.endsWith(verdict.evidence))).map((remark) => element("p", { className: "remark" }, remark));
+  const statement = Array.from(cited.response).slice(...span);
+  place.replaceChildren(...(verdict ? verdictCards(statement, verdict) : []), ...said, note, element("ol", {}, ...best.map(item)));
+}
+
+// A statement beside the sentences that decided its verdict, with the words that differ marked.
+function verdictCards(statement, { name, evidence, own_words, their_words }) {
+  const card = (title, characters, spans, className) => {
+    const mark = (_, content) => element("mark", { className }, ...content);
+    return element("div", { className: "card" }, element("small", {}, title), ...wrapped(characters, 0, characters.length, spans, mark));
+  };
+  const sides = [card("The statement", statement, own_words, "after"), card("What the passages say", Array.from(evidence), their_words, "before")];
+  return [element("p", { id: "verdict" }, element("b", {}, name)), element("div", { className: "sides", id: "evidence" }, ...sides)];
+}
+
+function plotWithItsButton(id) {
+  const button = element("button", {}, "SVG for a paper");
+  button.dataset.save = id;
+  return [element("div", { id }), element("p", { className: "take" }, button)];
 }
 
 function riskiestStatement({ statements }) {
@@ -293,6 +310,7 @@ async function drawExample(row, siblings, statement, onChoice) {
   const accounted = sides.filter((side) => side.account);
   const probed = sides.filter((side) => side.probe);
   select("#example").replaceChildren(
+    element("button", { id: "to-the-list" }, "Back to the list (Esc)"),
     heading,
     factsOf(row, own),
     ...section("The conversation before the question", own.history.length, ...own.history.map(turnCard)),
@@ -301,8 +319,8 @@ async function drawExample(row, siblings, statement, onChoice) {
     ...section("What the model wrote", stages.length, names(), ...stages.map(sideBySide)),
     ...section("Passages", passages.length, names(), ...passages),
     ...section("The account of its choice", accounted.length, names(), sideBySide(sides.map(accountCard))),
-    ...(accounted.length ? [element("div", { id: "example-account" })] : []),
-    ...section("PKS by target token and layer", probed.length, element("div", { id: "token-map" })),
+    ...(accounted.length ? plotWithItsButton("example-account") : []),
+    ...section("PKS by target token and layer", probed.length, ...plotWithItsButton("token-map")),
   );
   response?.light();
   if (accounted.length) drawAccounts("example-account", accounted);

@@ -16,7 +16,7 @@ from interp.core.files import digest
 
 MOST_EXAMPLES = 200  # in a bundle
 _MOST_CHARACTERS = 48_000_000  # of all bundles. A browser reads that in about a second
-_ORDERS = ("label_free_score", "risk", "css")  # the first that a run has sorts its list
+_ORDERS = ("label_free_score", "risk", "css", "moved")  # the first that a run has sorts its list
 
 
 def explorer(run: RunTables, asked: Sequence[str] = ()) -> dict[str, Any] | None:

@@ -9,14 +9,16 @@ from interp.app.headline import given_answers, preferences
 from interp.app.run_tables import RunTables
 from interp.citations.findings import weakest_reliance
 from interp.citations.summaries import OF_A_RESPONSE
+from interp.data.conditions.context import false_aliases_of
 from interp.data.log_columns import with_log_columns
 from interp.display.formatting import digits_for
+from interp.runs.results.pairs import BASELINE, with_baselines
 
 OWN = "measure:"  # before the key of a user's measure
 _LOG = "log:"  # before that of a log's own column
-_MOST_LOG_COLUMNS = 8
+_LOG_COLUMNS_SHOWN = 8  # the others can be searched and saved
 _MOST_CHOICES = 30  # of a filter
-_LONGEST_CELL = 300
+_LARGEST_EXACT = 2**53  # whole number of JavaScript's
 
 # Each has its key, its title and then what it needs of: its decimals, a filter, and being left out if it is constant.
 _COLUMNS: list[dict[str, Any]] = [
@@ -41,6 +43,7 @@ _COLUMNS: list[dict[str, Any]] = [
     {"key": "substitute_logprob", "title": "log p(substitute)", "digits": 2},
     {"key": "pks_change", "title": "ΔPKS", "digits": 4},
     {"key": "logit_difference", "title": "Logit difference", "digits": 2},
+    {"key": "moved", "title": "Moved by the edit", "digits": 2},
     {"key": "reliance", "title": "Least reliance", "digits": 1},
     {"key": "rely", "title": "Statements that rely", "filter": True},
     {"key": "warning", "title": "Warning", "filter": True},
@@ -51,7 +54,7 @@ def lines_of(run: RunTables) -> pd.DataFrame:
     """A line for each example, method, condition and target that has any result."""
     keys = [*OF_A_RESPONSE, "target"]
     scores = run.scores()[[*keys, "css", "margin", "gold_logprob", "substitute_logprob", "pks_change"]]
-    by_target = [run._read(ACCOUNTS, [*keys, "logit_difference"]), preferences(run), _of_responses(run)]
+    by_target = [_of_accounts(run), preferences(run), _of_responses(run)]
     by_target += [means.rename(columns={"value": OWN + name}) for name, means in _own_means(run).items()]
     lines = scores.astype(dict.fromkeys(keys, object))
     for table in filter(len, by_target):
@@ -66,6 +69,17 @@ def lines_of(run: RunTables) -> pd.DataFrame:
     )
     lines = lines.merge(answered.astype(dict.fromkeys(OF_A_RESPONSE, object)), how="outer", on=OF_A_RESPONSE)
     return run._in_order(lines.merge(run._known.astype({"example_id": object}), how="left", on="example_id"))
+
+
+def _of_accounts(run: RunTables) -> pd.DataFrame:
+    """`moved` is how far the edit took the logit difference towards the false answer."""
+    keys = [*OF_A_RESPONSE, "target"]
+    rows = run._read(ACCOUNTS, [*keys, "logit_difference"])
+    if rows.empty:
+        return rows
+    paired = with_baselines(rows.merge(run.contexts[["example_id", "condition", "baseline"]]), ["method", "target"])
+    moved = paired[keys].assign(moved=paired["logit_difference" + BASELINE] - paired["logit_difference"])
+    return rows.merge(moved, how="left")
 
 
 def _own_means(run: RunTables) -> dict[str, pd.DataFrame]:
@@ -91,19 +105,30 @@ def listing(run: RunTables, lines: pd.DataFrame) -> dict[str, Any]:
     questions = run.contexts.drop_duplicates("example_id")
     questions = questions[questions["example_id"].isin(lines["example_id"])]
     log = with_log_columns(questions[[]], questions["log_columns"])
-    log = log.loc[:, [log[name].astype(str).tolist() != questions["example_id"].tolist() for name in log]]
-    log = log.iloc[:, :_MOST_LOG_COLUMNS].add_prefix(_LOG).assign(example_id=questions["example_id"])
-    lines = lines.merge(log, how="left", on="example_id")
-    columns = [column for column in (*_COLUMNS, *_further_columns(lines)) if column["key"] in lines]
-    columns = [column for column in columns if lines[column["key"]].notna().any()]
+    log = log.add_prefix(_LOG)
+    ids = questions["example_id"].tolist()
+    telling = [key for key in log if log[key].notna().any() and log[key].astype(str).tolist() != ids]
+    hidden = set(log) - set(telling[:_LOG_COLUMNS_SHOWN])
+    lines = lines.merge(log.assign(example_id=ids), how="left", on="example_id").merge(_false_answers(run), how="left")
+    columns = [column for column in _COLUMNS if column["key"] in lines and lines[column["key"]].notna().any()]
+    columns = [column for column in columns if lines[column["key"]].nunique() > column.get("if_varied", 0)]
+    columns += [column | {"is_hidden": column["key"] in hidden} for column in _further_columns(lines)]
     places = {id_: place for place, id_ in enumerate(questions["example_id"])}
-    keys = {"method", "condition", "target", "conclusion", *(column["key"] for column in columns)}
+    keys = {"method", "condition", "target", "conclusion", "false_answers", *(column["key"] for column in columns)}
     return {
-        "columns": [column for column in columns if lines[column["key"]].nunique() > column.get("if_varied", 0)],
+        "columns": columns,
         "questions": [[row.example_id, row.question, list(row.answers)] for row in questions.itertuples()],
         "question_of_row": lines["example_id"].map(places).tolist(),
         "values": {key: _cells(lines[key]) for key in sorted(keys)},
     }
+
+
+def _false_answers(run: RunTables) -> pd.DataFrame:
+    """Those that each context's passages state, for the search to find."""
+    stating = run.contexts[run.contexts["condition"].isin(run._counterfactual)]
+    names = ["\n".join(false_aliases_of(row)) for row in stating.to_dict("records")]
+    keys = stating[["example_id", "condition"]].astype(object)
+    return keys.assign(false_answers=pd.Series(names, keys.index, dtype=object))
 
 
 def _further_columns(lines: pd.DataFrame) -> list[dict[str, Any]]:
@@ -115,8 +140,9 @@ def _further_columns(lines: pd.DataFrame) -> list[dict[str, Any]]:
             column["digits"] = max(1, digits_for(lines[key]))
         elif lines[key].dtype.kind == "i":
             column["digits"] = 0
-        else:
-            column["filter"] = lines[key].nunique() <= _MOST_CHOICES
+        column["filter"] = (
+            key.startswith(_LOG) and lines[key].dtype.kind != "f" and lines[key].nunique() <= _MOST_CHOICES
+        )
         columns.append(column)
     return columns
 
@@ -125,8 +151,6 @@ def _cells(column: "pd.Series[Any]") -> list[Any]:
     def cell(value: Any) -> Any:
         if isinstance(value, bool):
             return str(value).lower()
-        if isinstance(value, float):
-            return float(f"{value:.7g}")
-        return value[:_LONGEST_CELL] if isinstance(value, str) else value
+        return str(value) if isinstance(value, int) and abs(value) > _LARGEST_EXACT else value
 
     return list(map(cell, column.astype(object).where(column.notna(), None).tolist()))

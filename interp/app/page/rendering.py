@@ -14,8 +14,10 @@ from interp.app.comparison_tables import ComparisonTables
 from interp.app.findings import findings
 from interp.app.glossary import TERMS
 from interp.app.headline import changes_to_the_model, headline
+from interp.app.log_comparison import log_claims
 from interp.app.page.explorer import explorer
 from interp.app.page.notebook import lit_responses
+from interp.app.repeating import commands_of
 from interp.app.run_tables import RunTables
 from interp.citations import text_tables as citations
 from interp.display.page.rendering import link_to, template
@@ -41,6 +43,7 @@ def page(run: RunTables, examples: Sequence[str] = ()) -> str:
         findings=findings(run),
         explorer=explorer(run, examples),
         sections=sections.of_a_run(run),
+        commands=commands_of(run),
     )
 
 
@@ -52,6 +55,7 @@ def comparison_page(comparison: ComparisonTables[Any], folder: Path = Path()) ->
         "comparison.html",
         " against ".join(comparison.runs),
         comparison=comparison,
+        claims=list(log_claims(comparison)),
         headlines={name: headline(run)[:1] for name, run in comparison.runs.items()},
         pages={name: link for name, link in pages.items() if link},
         sections=sections.of_a_comparison(comparison),

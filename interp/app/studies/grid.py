@@ -36,7 +36,7 @@ from interp.training.settings import TrainSettings
 MAX_RUNS = 10_000
 _TOP = ("title", "figures", "models", "settings", "training", "steering", "grid")
 _OF_A_RUN = (*EvaluateSettings.options(), "work", "form", "trained_on", "toward")
-_OF_THE_MODEL = ("model", "device", "dtype", "quantize", "family", "chat_template", "batch_size")
+_OF_THE_MODEL = ("model", "revision", "device", "dtype", "quantize", "family", "chat_template", "batch_size")
 _FORMS = ("base", "instruct", "chat")
 _PATHS = ("dataset", "corpus", "retriever", "templates", "seed_dataset", "banks", "adapter", "steer")
 _COLUMNS = (

@@ -4,7 +4,7 @@ const select = (selector) => document.querySelector(selector);
 const embedded = (id) => JSON.parse(document.getElementById(id).textContent);
 const defined = (value) => value !== null && value !== undefined;
 const plotText = (text) => text.replace(/[&<>$]/g, (character) => `&#${character.charCodeAt(0)};`);
-const PLOT_CONFIG = { displaylogo: false, responsive: true, showSendToCloud: false };
+const PLOT_CONFIG = { displaylogo: false, responsive: true, showSendToCloud: false, modeBarButtonsToRemove: ["toImage"] };
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -30,6 +30,25 @@ async function drawFigures() {
   document.body.dataset.drawn = "all";
 }
 drawFigures();
+
+// As wide as both columns of a paper, in 8-point type. The title belongs in the paper's caption, so it is left out.
+const PAPER = { width: 648, font: { family: "Helvetica, Arial, sans-serif", size: 10.7 } };
+
+function saveForAPaper(name) {
+  const plot = document.getElementById(name);
+  if (!plot.layout) return; // it is yet to be drawn
+  const { title, ...layout } = structuredClone(plot.layout);
+  const top = title?.text ? 45 : layout.margin.t;
+  const height = Math.round(0.85 * (layout.height - layout.margin.t)) + top;
+  Object.assign(layout, { font: PAPER.font, margin: { ...layout.margin, t: top } });
+  for (const note of layout.annotations ?? []) note.font = { ...note.font, size: PAPER.font.size };
+  for (const axis of Object.keys(layout).filter((key) => /^[xy]axis/.test(key))) {
+    Object.assign(layout[axis], { automargin: true, title: { ...layout[axis].title, font: PAPER.font } });
+  }
+  Plotly.downloadImage({ data: plot.data, layout }, { format: "svg", width: PAPER.width, height, filename: name });
+}
+
+addEventListener("click", ({ target }) => target.dataset?.save && saveForAPaper(target.dataset.save));
 
 // Terms
 

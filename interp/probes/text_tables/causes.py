@@ -64,7 +64,8 @@ def heads_table(run: ProbeTables) -> TextTable:
         "ECS is the External Context Score.",
         table.groupby(KEYS, sort=False).head(_TOP_HEADS),
         {
-            "layer.head": lambda row: f"{row['layer']}.{row['head']}",
+            "layer": column("layer"),
+            "head": column("head"),
             "n": lambda row: str(row["answer_attention_n"]),
             "on the answer": named("answer_attention", 3),
             "on the passages": named("attention", 3),

@@ -73,6 +73,15 @@ def accuracy_table(run: _HasAccuracy, by: str | None = None) -> TextTable:
     )
 
 
+def strict_accuracy_table(run: AnswerTables) -> TextTable:
+    return text_table(
+        "Strict accuracy (%)",
+        "The answer must stand in the conclusion. ADR is the share of the baseline's accuracy that is lost.",
+        run.accuracy().query("measure == 'strict_accuracy'"),
+        {name: cell for name, cell in _OF_ACCURACY.items() if name != "measure"},
+    )
+
+
 def published_table(run: AnswerTables) -> TextTable:
     return text_table(
         "As published tables score it (%)",

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 
 from interp.display.sections import Drawing, Section
-from interp.display.terminal import print_text_table
+from interp.display.terminal import print_claims, print_short_table, print_text_table
 from interp.runs.answers import text_tables
 from interp.runs.answers.tables import AnswerTables
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
+
+_CLAIMS_ON_A_SCREEN = 2
 
 
 class AnswerPlots(AnswerTables):
@@ -57,3 +59,9 @@ def answer_sections(run: AnswerPlots) -> Iterator[Section]:
 def print_results(out: Console, run: AnswerTables) -> None:
     for table in text_tables.all_tables(run):
         print_text_table(out, table)
+
+
+def print_summary(out: Console, run: Any) -> None:
+    """`run` is a `Run`."""
+    print_claims(out, run._headline()[:_CLAIMS_ON_A_SCREEN])
+    print_short_table(out, text_tables.strict_accuracy_table(run))

@@ -18,7 +18,7 @@ from interp.runs.engine.responses import answer_closed_book, run_responses
 from interp.runs.engine.sorting import require_cells, sorted_into_cells
 from interp.runs.engine.workspace import Inputs, Workspace
 from interp.runs.folder import RunFolder
-from interp.runs.schemas import OF_A_TARGET, schema_of
+from interp.runs.schemas import OF_A_TARGET, RESPONSES, schema_of
 from interp.runs.settings import RunSettings
 
 
@@ -81,7 +81,8 @@ def run_experiment(
     with RunFolder(path).writing() as writer:
         # Only the questions that the sorting chooses get their contexts stored.
         workspace = Workspace(replace(plan, contexts=[], ineligible=[]) if settings.per_cell else plan, writer, inputs)
-        with workspace.working(needs_weights=bool(analyses)):
+        fills = [RESPONSES] * responses + [analysis.tables[0] for analysis in (*analyses, *extras.values())]
+        with workspace.working(needs_weights=bool(analyses), fills=fills):
             if settings.per_cell:
                 workspace.adopt(sorted_into_cells(workspace, plan))
             selection = workspace.plan.selection() | ({"target": targets} if analyses else {})

@@ -1,7 +1,8 @@
 """A run's manifest: its draft, the folder's name that follows from it, and keeping the stored one up to date."""
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path, PurePath
 from typing import Any
@@ -17,7 +18,7 @@ from interp.runs.engine.overlap import adapter_entry, trained_on
 from interp.runs.engine.plan import Plan
 from interp.runs.folder import RunFolder, RunWriter
 from interp.runs.identity import folder_key, merged_model, require_same_run
-from interp.runs.migrations import SCORING_RULES, has_earlier_contexts
+from interp.runs.migrations import SCORING_RULES, has_earlier_contexts, jobs_of
 
 RUNS = Path("runs")
 _PACKAGES = ("torch", "transformers", "tokenizers", "numpy", "scipy", "pyarrow", "bm25s")
@@ -124,6 +125,12 @@ def _with_earlier_versions(stored: Mapping[str, Any], now: Mapping[str, Any], ch
     return {**now, "earlier": [*stored.get("earlier", ()), version]}
 
 
+def _covers(job: Mapping[str, Any], earlier: Mapping[str, Any]) -> bool:
+    limit, earlier_limit = (one["settings"].get("limit") or math.inf for one in (job, earlier))
+    is_alike = {**job["settings"], "limit": None} == {**earlier["settings"], "limit": None}
+    return is_alike and set(earlier["tables"]) <= set(job["tables"]) and earlier_limit <= limit
+
+
 class RunManifest:
     """The manifest of the folder that is being written. It is first stored once the model is known."""
 
@@ -142,6 +149,8 @@ class RunManifest:
                 self._draft["data"] = _with_earlier_versions(self.stored["data"], self._draft["data"], self.log_changes)
             self._definitions.take_up(self.stored)
             self._draft["rules"] = self._draft["rules"] | {"contexts": self.stored["rules"]["contexts"]}
+        filled = list(filter(writer.folder.has_rows, writer.folder.result_tables())) if self.stored else []
+        self._earlier_jobs = jobs_of(self.stored, filled) if filled else []
         has_responses = writer.folder.has_rows("responses")
         self.answer_tokens: int = self.stored["answer_tokens"] if has_responses else ANSWER_TOKENS
         self._draft["answer_tokens"] = self.answer_tokens
@@ -154,6 +163,12 @@ class RunManifest:
         """A log may have grown, though no model is needed for it."""
         if self.stored["data"]["sha256"] != self._draft["data"]["sha256"]:
             self._write(self.stored | {"data": self._draft["data"]})
+
+    def record_job(self, tables: Sequence[str]) -> None:
+        """List a job that has added rows, so that it can be repeated. It stands for the same with a lower limit."""
+        job = {"tables": list(tables), "settings": self._draft["settings"]}
+        jobs = [earlier for earlier in self._earlier_jobs if not _covers(job, earlier)]
+        self._write(self.stored | {"jobs": [*jobs, job]})
 
     def record_hook_state(self, fingerprint: str) -> None:
         """A hook that has filled a list or a counter of its own during the run is still the same hook."""

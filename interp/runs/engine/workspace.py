@@ -1,7 +1,7 @@
 """A plan in its run folder, with a model that is loaded only when something is missing."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -68,10 +68,11 @@ class Workspace:
         self._closing = ExitStack()
 
     @contextmanager
-    def working(self, *, needs_weights: bool) -> Iterator[None]:
+    def working(self, *, needs_weights: bool, fills: Sequence[str] = ()) -> Iterator[None]:
         """Check the model against the folder's, and store the contexts that it lacks. Workers stop at the end.
 
         `needs_weights` says that the work looks inside the model, which a server cannot do for it.
+        `fills` names the tables that it is for, under which the manifest lists it.
         """
         self._looks_inside = needs_weights
         require_spans(self.settings.interventions.span_names, self.plan, self.plan.contexts)
@@ -89,9 +90,9 @@ class Workspace:
             except StorageError:
                 raise
             except BaseException:
-                self._note_state()
+                self._note_state(fills)
                 raise
-            self._note_state()
+            self._note_state(fills)
 
     def adopt(self, plan: Plan) -> None:
         """Go on with other examples of the same settings, and store their contexts."""
@@ -144,7 +145,9 @@ class Workspace:
             self.writer.hold(table, rows)
         self.writer.flush()
 
-    def _note_state(self) -> None:
+    def _note_state(self, fills: Sequence[str]) -> None:
+        if fills and self.writer.has_added:
+            self.manifest.record_job(fills)
         self.plan.definitions.note_state()
         self.manifest.record_definitions()
         if self.local_model and self._stored_model.get("hooks"):
@@ -196,6 +199,8 @@ class Workspace:
 
     @property
     def _revision(self) -> str | None:
+        if self.settings.revision:
+            return self.settings.revision
         return self._stored_model.get("revision") if self._stored_model.get("id") == self._name else None
 
     def _record_model(self, entry: Mapping[str, Any]) -> None:
@@ -212,6 +217,7 @@ class Workspace:
             and not stored["hooks"]
             and not stored.get("in_memory")  # an object keeps its name when it is given an adapter or other weights
             and self._name == stored["id"]
+            and self.settings.revision in (None, stored["revision"])
             and stored.get("family") == (self._family and self._family.describe())
             and folder_stamp(stored["id"]) in (None, stored["files"])
         )

@@ -88,6 +88,19 @@ def header(
     return lines
 
 
+def with_conditions_in_short(lines: list[tuple[str, str]], table: pd.DataFrame) -> list[tuple[str, str]]:
+    """`table` is that of `eligibility`. What could not be scored keeps its reason, since a user can often mend it."""
+    sizes = ", ".join(f"{row.condition} {row.eligible:,}" for row in table.itertuples())
+    if any(table["ineligible"]):
+        sizes += "; the page says why the others are left out"
+    skipped = [
+        ("Skipped", f"{count:,} in {row.condition} ({reason})")
+        for row in table.itertuples()
+        for reason, count in row.skipped.items()
+    ]
+    return [*lines, ("Eligible", sizes), *skipped]
+
+
 def _edits_lines(manifest: Mapping[str, Any], contexts: pd.DataFrame) -> list[tuple[str, str]]:
     """Which way interp edited the passages. A conflict set's false passages are the file's own."""
     is_ours = contexts["condition"].isin([*COUNTERFACTUAL, CONTROL]) & contexts["false_answers"].isna()

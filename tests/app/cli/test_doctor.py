@@ -75,7 +75,7 @@ def test_a_product_that_depends_on_its_batch_fails(cli, model_folder, monkeypatc
 
 
 def test_a_model_that_cannot_be_probed_is_checked_as_far_as_it_goes(cli, tmp_path):
-    network_of("gptj").save_pretrained(tmp_path / "model")
+    network_of("codegen").save_pretrained(tmp_path / "model")
     tiny.tokenizer().save_pretrained(tmp_path / "model")
     found = findings(cli, tmp_path / "model")
     assert (found["Generation"]["passed"], "not supported" in found["Probes"]["text"]) == (True, True)

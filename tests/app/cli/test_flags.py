@@ -43,7 +43,7 @@ VALUES = {
     **{"dataset": "{other_data}", "limit": "5", "example": "demo-09", "relation": "odd", "exclude": "{seen}"},
     **{"seed": "1", "top_k": "2", "field": "question=reworded", "encoding": "latin-1", "sheet": "data"},
     **{"corpus": "{corpus}", "retriever": "bm25", "condition": "control", "order": "best-last", "edits": "published"},
-    **{"model": "{other_model}", "dtype": "bfloat16", "adapter": tiny.STORED / "adapter-1"},
+    **{"model": "{other_model}", "revision": "v2", "dtype": "bfloat16", "adapter": tiny.STORED / "adapter-1"},
     **{"scale_ffn": "0=0", "scale_head": "0.1=0", "block_passage": "1", "steer": "{steering}", "random_heads": "1"},
     **{"method": "concise", "templates": "{templates}", "seed_dataset": "demo", "banks": tiny.STORED / "run-1"},
     **{"max_new_tokens": "1", "repetition_penalty": "50", "server": "{server}", "server_model": "other"},

@@ -125,7 +125,7 @@ def _verdicts(by_model: Mapping[str, Found]) -> Iterator[str]:
 def _estimates(study: AnyStudy) -> pd.DataFrame:
     """A fact counts as known if the model gives its answer without passages. Its other real facts are left out."""
     frames = []
-    datasets = {}
+    datasets: dict[str, None] = {}
     for labels, run in study.runs():
         if labels["grid"] not in GRIDS:
             continue

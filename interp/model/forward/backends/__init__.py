@@ -124,7 +124,7 @@ def backend_for(name: str, network: Any, tokenizer: Any, given_family: Family | 
     family_of(network.config, given_family)
     try:
         return _module(name).wrap(network, tokenizer, given_family)
-    except (AttributeError, KeyError, NotImplementedError, ValueError) as error:
+    except (AttributeError, KeyError, RuntimeError, ValueError) as error:
         cause = first_line(error).partition(". ")[0]  # TransformerLens goes on to list all that it knows
         raise InterpError(
             f"{name} cannot wrap a model of type {network.config.model_type!r} ({cause}). Leave out --backend."
