@@ -63,3 +63,9 @@ def overprinted(page):
 def column(page, title):
     place = [text.strip() for text in page.locator("#list th").all_inner_texts()].index(title)
     return page.locator(f"#list td:nth-child({place + 1})").all_text_contents()
+
+
+def downloaded(page, button):
+    with page.expect_download() as download:
+        page.click(button)
+    return download.value.path().read_text()

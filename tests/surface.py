@@ -18,7 +18,7 @@ from interp.runs.schemas import OF_A_MEASURE
 MEMBERS = {
     "Adapter": ["base_model", "examples", "method"],
     "CitationWeights": ["base_model", "heads"],
-    "Model": ["block_passage", "can_be_probed", "scale_ffn", "scale_head", "steer"],
+    "Model": ["block_passage", "can_be_probed", "intervene", "scale_ffn", "scale_head", "steer"],
     "Steering": ["base_model", "heads", "threshold", "toward", "trials"],
     "Context": [],
     "Family": [],

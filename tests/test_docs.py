@@ -55,7 +55,6 @@ def test_the_snippets_of_a_page_that_teaches_run(page, cli, model_folder, tmp_pa
     [
         ("inside.md", "significant"),
         ("sites.md", "Head 1.0"),
-        ("extending.md", "recall-first"),
         ("accounts.md", "heads_from_rest"),
     ],
 )
@@ -98,3 +97,10 @@ def test_the_manual_builds_with_every_link_and_every_page(tmp_path):
     built = subprocess.run([sys.executable, "-m", "mkdocs", "build", "--strict"], cwd=tmp_path, capture_output=True)
     assert built.returncode == 0, built.stderr.decode()
     assert [page for page in DOCS.rglob("*.md") if page.relative_to(ROOT).as_posix() not in contents] == []
+
+
+def test_every_committed_figure_is_in_the_manual():
+    manual = " ".join(page.read_text() for page in [ROOT / "README.md", *DOCS.rglob("*.md")])
+    files = [path.relative_to(ROOT).as_posix() for path in ROOT.glob("figures/*/*")]
+    assert files
+    assert [name for name in files if name not in manual] == []

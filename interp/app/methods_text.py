@@ -39,12 +39,12 @@ _MEASURES = {
 }
 _REDEEP = "ReDeEP (Sun et al., arXiv:2410.11414), for PKS and ECS"
 _ENTAILMENT = "Moritz Laurer's DeBERTa-v3 for entailment, and all-MiniLM-L6-v2, for the evidence check"
-# By a table, a method, a way of citing or a decoder that the run has.
+# By a table, a method, a way of citing, a detector or a decoder that the run has.
 _WORKS = {
     "probes": [_REDEEP, "IDEAL-RAG, for CSS"],
     "heads": [_REDEEP],
     "evidence": [_ENTAILMENT],
-    "signals": [_REDEEP, "RAGTruth, on whose labels the bundled detector is fitted"],
+    "bundled": ["RAGTruth, on whose labels the bundled detector is fitted"],
     "ideal-rag": ["IDEAL-RAG, for the four-stage method"],
     "instructrag": ["InstructRAG (Wei et al., arXiv:2406.13629)"],
     "self-rag": ["Self-RAG, for reflection tokens"],
@@ -139,6 +139,8 @@ def _the_tests(run: RunTables) -> Iterator[str]:
         yield "The 95% intervals come from resampling questions."
         return
     yield "Intervals are 95% over questions: Student's t for means, and Wilson's for shares."
+    if run._folder.has_rows("samples"):
+        yield "A question's score is the mean of its samples', and such means take Student's t and the t-test."
     if run.contexts["baseline"].notna().any():
         yield (
             "Each condition is paired with its baseline by question, and tested two-sided at 0.05 with the t-test, or "
@@ -158,7 +160,8 @@ def _works(run: RunTables) -> Iterator[str]:
     yield "interp, a toolkit for the mechanistic interpretability of retrieval-augmented generation"
     manifest = run.manifest
     methods = [name.partition("-no-")[0] for name in manifest.get("methods", manifest["settings"]["method"])]
-    for used in (*_tables_of(run), *methods, _way_of_citing(manifest), *manifest.get("decoders", ())):
+    detector = manifest.get("detection", {}).get("detector")
+    for used in (*_tables_of(run), *methods, _way_of_citing(manifest), detector, *manifest.get("decoders", ())):
         yield from _WORKS.get(used or "", ())
     if (named := DATASETS.get(manifest["data"]["name"])) and named.url:
         yield f"{named.description.partition(',')[0]}, for the data ({named.licence})"

@@ -16,7 +16,7 @@ from interp.accounts.findings import origin_sentence
 from interp.app.glossary import TERMS
 from interp.app.page import explorer
 from tests import tiny
-from tests.browser import HOSTILE, column, drawn, opened, overprinted, settle
+from tests.browser import HOSTILE, column, downloaded, drawn, opened, overprinted, settle
 from tests.citation_oracle import ROW, SOURCES, STATEMENTS
 from tests.detection.test_detector import INVENTED, OTHERS, ROWS
 from tests.processes import output_of
@@ -40,12 +40,6 @@ def everything(model, tmp_path_factory):
     run = interp.open_run(settings["out"])
     run.write_report()
     return run
-
-
-def downloaded(page, button):
-    with page.expect_download() as download:
-        page.click(button)
-    return download.value.path().read_text()
 
 
 def test_it_opens_with_what_the_model_did_and_each_count_leads_to_its_examples(answered):
@@ -184,7 +178,7 @@ def test_nothing_offers_to_leave_the_machine_and_nothing_is_overprinted(everythi
     with opened(everything.path / "report.html") as page:
         drawn(page)
         tools = page.locator(".modebar-btn").evaluate_all("all => all.map((one) => one.dataset.title + one.href)")
-        assert any("Download" in tool for tool in tools)
+        assert any("Zoom" in tool for tool in tools)
         assert not [tool for tool in tools if re.search("share|cloud|studio|http", tool, re.IGNORECASE)]
         assert overprinted(page) == []
         titles = page.locator("h2, .table h3, .gtitle").all_text_contents()

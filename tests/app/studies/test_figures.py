@@ -37,16 +37,26 @@ def small(model_folder, tmp_path_factory):
     return study
 
 
+TABLES = {
+    "robustness": "ablations accuracy adr attention containment css follow-rate known pks pks-by-answer pks-controls "
+    "trained",
+    "instruct": "accuracy forms inside instructions pks proofs recall unsupported",
+    "noise": " ".join(
+        grid + kind for grid in ("arrangements", "ladder", "precision", "retrieved") for kind in ("", "-errors", "-inside")
+    ),
+}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["robustness", "instruct", "noise"])
-def test_a_small_form_gives_every_table_that_is_committed(small, name):
+@pytest.mark.parametrize("name", TABLES)
+def test_a_small_form_gives_every_table_of_its_study(small, name):
     exhibits = small(name).exhibits()
     for exhibit in exhibits.values():
         assert "tiny-llama on demo; n = " in exhibit.caption
         assert not exhibit.table.duplicated([*exhibit.rows, exhibit.across]).any()
         assert exhibit.figure.layout.xaxis.title.text
         assert exhibit.figure.layout.yaxis.title.text
-    assert set(exhibits) == {path.stem for path in (ROOT / f"figures/{name}-small").glob("*.csv")}
+    assert set(exhibits) == set(TABLES[name].split())
 
 
 @pytest.mark.slow
