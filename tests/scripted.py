@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import interp
-from interp.runs.schemas import schema_of
 
 
 def rewrite(folder, table, change):
     rows = change(pd.read_parquet(folder / table))
+    schema = pq.read_schema(next((folder / table).glob("*.parquet")))
     shutil.rmtree(folder / table)
     (folder / table).mkdir()
-    pq.write_table(pa.Table.from_pandas(rows, schema_of(table)), folder / table / "part-000000.parquet")
+    pq.write_table(pa.Table.from_pandas(rows, schema), folder / table / "part-000000.parquet")
 
 
 def scripted_run(model, folder, under_false_passages):

@@ -109,6 +109,18 @@ def test_a_run_of_format_1_with_a_map_and_samples(cli, tmp_path):
     assert all(words in printed.stdout for words in ("residual 0 at last: add 0.5", "largest patches over spans"))
 
 
+def test_a_run_of_format_1_of_a_hybrid_with_its_jobs(cli, tmp_path):
+    folder = shutil.copytree(STORED / "run-1-hybrid", tmp_path / "run")
+    run = interp.open_run(folder)
+    stored = pd.read_parquet(folder / "accounts").query("condition == 'counter-all'")
+    parts = run.account().query("condition == 'counter-all'").set_index("part")["mean"]
+    assert parts["recurrent"] == pytest.approx(stored["recurrent"].map(np.nansum).mean(), abs=1e-5)
+    assert np.isnan(run.probes["attention_entropy"].iloc[0]).tolist() == [True, False, True, False, True]
+    assert (cli("export", folder, "--format", "none").returncode, run.unfinished()) == (0, 0)
+    commands = (folder / "paper/repeat.sh").read_text().splitlines()
+    assert [command.split()[1] for command in commands] == ["account", "pks"]
+
+
 def test_a_run_of_format_1_with_a_users_values(cli, tmp_path):
     folder = shutil.copytree(STORED / "run-1-own", tmp_path / "run")
     run = interp.open_run(folder)

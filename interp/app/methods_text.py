@@ -1,5 +1,6 @@
 """A paragraph for a paper's methods: what was run on what, how it was tested, and whose work it uses."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
@@ -69,9 +70,14 @@ def write_methods(folder: Path, runs: Sequence[RunTables]) -> None:
         "\n".join(f"    {line}" for command in commands for line in command.splitlines()),
     ]
     write_text(folder / "methods.md", "\n\n".join(markdown) + "\n")
-    latex = [*map(latex_text, paragraphs), latex_text(f"This builds on: {'; '.join(works)}.")]
+    latex = [*map(_as_latex, paragraphs), latex_text(f"This builds on: {'; '.join(works)}.")]
     write_text(folder / "methods.tex", "\\paragraph{Methods.}\n" + "\n\n".join(latex) + "\n")
     write_text(folder / "repeat.sh", "\n".join(commands) + "\n")
+
+
+def _as_latex(paragraph: str) -> str:
+    """A hash is longer than a paper's column is wide, so a line may end inside it."""
+    return re.sub("([0-9a-f]{8})(?=[0-9a-f]{8})", r"\1\\allowbreak{}", latex_text(paragraph))
 
 
 def paragraph_on(run: RunTables) -> str:

@@ -63,14 +63,25 @@ class RunTables(AccountTables, RiskTables, ProbeTables):
         uncited = self._unfinished_citations()
         if uncited is not None and not any(map(len, by_table.values())):  # its responses were written to be cited
             return uncited
-        with_passages = int((self.contexts["passages"].map(len) > 0).sum())
-        about = {PATCHES: self.contexts["baseline"].notna().sum(), HEADS: with_passages, ATTRIBUTIONS: with_passages}
-        missing = overview.unfinished(self.contexts, self.skipped, by_table, about, self._final_texts)
-        return missing + (uncited or 0) + self._unfinished_maps(about[PATCHES])
+        about = {table: self._contexts_asked_of(table, rows) for table, rows in by_table.items()}
+        about[PATCHES] = about[PATCHES].dropna(subset="baseline")
+        for table in (HEADS, ATTRIBUTIONS):
+            about[table] = about[table][about[table]["passages"].map(len) > 0]
+        sizes = {table: len(contexts) for table, contexts in about.items()}
+        missing = overview.unfinished(self.contexts, self.skipped, by_table, sizes, self._final_texts)
+        return missing + (uncited or 0) + self._unfinished_maps()
 
-    def _unfinished_maps(self, paired: int) -> int:
-        """`paired` is the number of contexts that have a baseline."""
+    def _contexts_asked_of(self, table: str, rows: pd.DataFrame) -> pd.DataFrame:
+        """A table owes no rows in a condition that only other tables' jobs asked for. `rows` are those that it has."""
+        own: set[str] = set()
+        others: set[str] = set()
+        for job in self.manifest.get("jobs", ()):
+            (own if table in job["tables"] else others).update(job["settings"]["condition"])
+        return self.contexts[~self.contexts["condition"].isin(others - own - {*rows["condition"]} if own else ())]
+
+    def _unfinished_maps(self) -> int:
         rows = self._read(MAPS, [*OF_A_TARGET, "map", "cells"])
+        paired = len(self._contexts_asked_of(MAPS, rows).dropna(subset="baseline"))
         return sum(
             overview.unfinished(self.contexts, self.skipped, {MAPS: own}, {MAPS: paired}, self._final_texts.iloc[:0])
             for _, own in rows[rows["cells"] == ALL_CELLS].groupby("map")

@@ -167,10 +167,10 @@ def test_only_the_last_position_is_differentiated(model, monkeypatch):
 
 
 def test_a_lora_adapter_counts_as_part_of_its_heads():
-    from peft import LoraConfig, get_peft_model
+    peft = pytest.importorskip("peft")
 
-    config = LoraConfig(r=2, target_modules=["o_proj", "v_proj", "lm_head"], init_lora_weights=False)
-    adapted = get_peft_model(tiny.network(), config)
+    config = peft.LoraConfig(r=2, target_modules=["o_proj", "v_proj", "lm_head"], init_lora_weights=False)
+    adapted = peft.get_peft_model(tiny.network(), config)
     oracle = AccountOracle(copy.deepcopy(adapted).merge_and_unload())
     for row in rows_of(adapted):
         check_sources(row, oracle.check_account(row))

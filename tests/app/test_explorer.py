@@ -266,7 +266,7 @@ def test_one_command_takes_a_log_to_a_page_sorted_by_risk_with_citations(cli, mo
         worst = run.sentence_risks.nlargest(1, "risk").iloc[0]
         assert page.inner_text(".statement[aria-checked=true]") == worst["text"]
         assert (worst["text"], page.locator("#best-sources q").count()) == (INVENTED, 0)
-        assert worst["evidence"] in page.inner_text("#best-sources .remark")
+        assert worst["evidence"] in page.inner_text("#evidence")
         assert "'=" in [row["team"] for row in csv.DictReader(io.StringIO(downloaded(page, "#list-csv")))]
 
 

@@ -117,7 +117,7 @@ def test_a_read_only_folder(model_folder, copy):
     if run("touch", copy / "writable").returncode == 0:
         pytest.skip("this user may write anywhere")
     read = run(sys.executable, "-m", "interp", "report", copy)
-    assert (read.returncode, "CSS" in read.stdout, "The page was not written" in read.stderr) == (1, True, True)
+    assert (read.returncode, "PKS" in read.stdout, "The page was not written" in read.stderr) == (1, True, True)
     for out in (copy, copy / "inside"):
         one_message(run(sys.executable, "-m", "interp", "pks", "--model", model_folder, "--out", out), 1, "writable")
     (copy / "probes").chmod(0)

@@ -51,7 +51,7 @@ def flags(source, *options):
 def test_a_fresh_process_without_the_file_opens_the_run_and_draws_it(own, cli, model_folder, tmp_path):
     common = ["--model", model_folder, "--limit", 3, "--out", "run"]
     evaluated = cli("eval", *common, *flags(own, "condition", "method", "decoder"))
-    probed = cli("pks", *common, *flags(own))
+    probed = cli("pks", *common, *flags(own), "--details")
     assert (evaluated.returncode, probed.returncode) == (0, 0)
     assert "ffn_size by layer (L2 norm)" in probed.stdout
     run = interp.open_run("run")

@@ -51,7 +51,7 @@ def test_probes_count_margins_and_accounts_say_why(run, model):
 
 def test_only_a_reading_at_the_decision_is_called_a_preference(model):
     decided = interp.probe("demo", model, limit=3, target="decision", max_new_tokens=2, progress=False)
-    assert "it preferred the false answer on" in str(headline(decided)[0])
+    assert "it ranked the false answer higher on" in str(headline(decided)[0])
 
 
 def test_the_finding_says_if_the_model_was_changed(model, tmp_path):

@@ -48,7 +48,8 @@ def test_the_paragraph_has_the_data_what_was_left_out_the_tests_and_the_works(cl
         "ReDeEP",
     ]
     for text in ((paper / "methods.md").read_text().replace("\\", ""), compiled(tmp_path / "paper.tex")):
-        assert [words for words in expected if words not in text.replace("ﬁ", "fi")] == []
+        unbroken = text.replace("ﬁ", "fi").replace(" ", "")
+        assert [words for words in expected if words.replace(" ", "") not in unbroken] == []
         assert "InstructRAG" not in text
 
 

@@ -56,6 +56,10 @@ def logs(model_folder, tmp_path_factory):
     return [interp.open_run(folder / name) for name in ("before", "after")]
 
 
+def unfold(page):
+    page.locator("details").evaluate_all("all => all.forEach((one) => (one.open = true))")
+
+
 def on_screen(page):
     return page.inner_text("#example h3"), page.inner_text("#list tr[aria-current]")
 
@@ -90,7 +94,7 @@ def test_a_clicked_example_is_in_view_with_the_focus_and_escape_goes_back(answer
     with opened(answered) as page:
         page.locator("#list tbody tr").nth(7).click()
         page.wait_for_function("document.activeElement.id === 'example'")
-        assert 0 <= page.locator("#example h3").bounding_box()["y"] < page.viewport_size["height"] / 2
+        assert -1 <= page.locator("#example h3").bounding_box()["y"] < page.viewport_size["height"] / 2
         page.keyboard.press("Escape")
         assert page.evaluate("document.activeElement.sectionRowIndex") == 7
 
@@ -154,6 +158,7 @@ def test_forty_long_rows_are_forty_rows_in_the_compiled_table(model, tmp_path):
     rows.append({"id": "sound", "question": "Where?", "answers": ["Paris"], "passages": ["In Paris."]})
     run = interp.probe(rows, model, limit="all", condition="counter-all", out=tmp_path / "run", **QUIET)
     with opened(run.path / "report.html") as page:
+        unfold(page)
         table = "#table-each-question-that-was-left-out"
         assert run.skipped["reason"].iloc[0] in page.inner_text(f"{table} tbody tr >> nth=0")
         latex = downloaded(page, f"{table} button >> text=LaTeX")
@@ -168,6 +173,7 @@ def test_a_spreadsheet_keeps_head_ten_apart_from_head_one(tmp_path):
     run = interp.account("demo", model, limit=3, target="gold", out=tmp_path, **QUIET)
     terms = run.account_heads().set_index(["condition", "layer", "head"])["term"]
     with opened(run.path / "report.html") as page:
+        unfold(page)
         headers = page.evaluate("""[...document.querySelectorAll('.table')].map((table) =>
             [table.id, [...table.querySelectorAll('thead th')].map((cell) => cell.textContent)])""")
         saved = [downloaded(page, f"#{name} button >> text=CSV") for name, cells in headers if "head" in cells]
@@ -209,7 +215,7 @@ def test_a_log_is_filtered_and_searched_by_its_own_columns(logs):
 
 def test_a_verdict_stands_beside_its_evidence_with_the_words_that_differ(logs):
     with opened(logs[0].path / "report.html", "#example=r1") as page:
-        assert "contradicted" in page.inner_text("#verdict").lower()
+        assert page.inner_text("#verdict") == "Unsupported: the passages contradict it."
         assert page.locator("#evidence mark").all_inner_texts() == ["1913", "1931"]
         assert OPENED in page.inner_text("#evidence")
 

@@ -45,7 +45,7 @@ def test_thinking_is_not_the_answer_and_cut_off_responses_are_counted(model, cli
     assert judged["known"].fillna("").tolist() == ["unknown", "", "known"]
     for table in (run.accuracy(), run.closed_book(), interp.compare(run, run).accuracy()):
         assert set(zip(table["cut_off"], table["unfinished"], strict=True)) == {(2, 1)}
-    assert "2 (1 unfinished)" in cli("report", run.path).stdout
+    assert "2 (1 unfinished)" in cli("report", run.path, "--details").stdout
     assert "2 (1 unfinished)" in (run.path / "report.html").read_text()
 
 
@@ -87,7 +87,7 @@ def test_three_flips_in_every_table(model, cli):
     for table in (run.accuracy().dropna(subset="p"), run.compare("accuracy"), differences):
         assert set(zip(table["test"], table["p"], table["change_low"], strict=True)) == {("mcnemar", 0.25, -1)}
         assert (table["change_high"] > 0).all()
-    assert "<0.001" not in cli("report", run.path).stdout
+    assert "<0.001" not in cli("report", run.path, "--details").stdout
 
 
 def test_too_few_examples_give_no_interval_and_a_reason(model, cli):
@@ -95,7 +95,7 @@ def test_too_few_examples_give_no_interval_and_a_reason(model, cli):
     for table in (run.accuracy(), run.rates(), run.css(), run.pks(), run.margin(), run.attention()):
         assert table[["low", "high"]].isna().all(axis=None)
         assert set(table["interval_note"]) == {"there are fewer than 3 examples"}
-    printed = " ".join(cli("report", run.path).stdout.split())
+    printed = " ".join(cli("report", run.path, "--details").stdout.split())
     assert printed.count("No interval is given where there are fewer than 3 examples.") > 5
     assert not re.search(r"\[-?\d[\d.]*%?, ", printed)
 
@@ -145,7 +145,7 @@ def test_both_log_probabilities_stand_beside_a_margin(run, cli):
         assert found == pytest.approx([*edited.mean(), *changes], abs=1e-4)
     compared = run.compare("margin").query("condition == 'counter-all' and versus == 'clean'").iloc[0]
     assert compared["substitute_logprob_change"] == pytest.approx(changes["substitute"], abs=1e-4)
-    assert f"({changes['gold']:+.2f})" in cli("report", run.path).stdout
+    assert f"({changes['gold']:+.2f})" in cli("report", run.path, "--details").stdout
 
 
 def test_damage_shows_in_both_log_probabilities_between_runs(model):

@@ -94,7 +94,7 @@ def test_field_names_any_other_column():
 
 
 def test_frames_and_hub_data_sets_read_like_lists():
-    import datasets
+    datasets = pytest.importorskip("datasets")
 
     rows = [tiny.DEMO[0], {**tiny.DEMO[1], "substitute": None}]
     hub = datasets.Dataset.from_list(rows)

@@ -14,6 +14,7 @@ from interp.runs.folder import RunFolder
 from tests import tiny
 from tests.processes import output_of
 from tests.rows import assert_same_rows
+from tests.scripted import rewrite
 
 pytestmark = pytest.mark.usefixtures("bare_pages")
 
@@ -164,3 +165,14 @@ interp.probe(rows, {model_folder!r}, limit="all", condition="clean")
 print(peaks[100], peaks[-1])
 """).split()
     assert int(large) - int(small) < 60e6
+
+
+def test_an_account_owes_nothing_in_a_condition_that_only_the_probes_asked_for(model, tmp_path, bare_pages):
+    settings = {"limit": 3, "max_new_tokens": 2, "out": tmp_path, "progress": False}
+    interp.probe("demo", model, **settings)
+    interp.account("demo", model, **settings)
+    run = interp.open_run(tmp_path)
+    assert "counter-mix" in {*run.probes["condition"]} - {*run.accounts["condition"]}
+    assert run.unfinished() == 0
+    rewrite(tmp_path, "accounts", lambda rows: rows[rows["condition"] == "clean"])
+    assert interp.open_run(tmp_path).unfinished() == 3

@@ -9,7 +9,9 @@ ROW = {"question": "What is the capital of France?", "answers": ["Paris"], "ctxs
 
 
 def test_one_capture_serves_the_three_views(cli, model_folder, tmp_path):
-    pks, css, attention = (cli(view, "--model", model_folder, "--limit", 5) for view in ("pks", "css", "attention"))
+    pks, css, attention = (
+        cli(view, "--model", model_folder, "--limit", 5, "--details") for view in ("pks", "css", "attention")
+    )
     assert [done.returncode for done in (pks, css, attention)] == [0, 0, 0]
     for expected in ("tiny-llama", "a sample of 5 out of 80", "5 eligible", "PKS by layer", "█", "report.html"):
         assert expected in pks.stdout
@@ -95,7 +97,7 @@ assert not {"torch", "transformers", "pandas", "numpy", "pyarrow", "plotly", "sc
 
 def test_eval_and_pks_share_a_folder_and_their_generations(cli, model_folder, tmp_path):
     flags = ["--model", model_folder, "--method", "ideal-rag", "--limit", 2, "--max-new-tokens", 4]
-    first, probed, again = cli("eval", *flags), cli("pks", *flags), cli("eval", *flags, "--json")
+    first, probed, again = cli("eval", *flags), cli("pks", *flags, "--details"), cli("eval", *flags, "--json")
     assert "ADR" in first.stdout
     assert "whether the answer is right" in probed.stdout
     assert ["ideal-rag external" in done.stderr for done in (first, probed, again)] == [True, False, False]

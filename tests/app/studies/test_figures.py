@@ -42,7 +42,9 @@ TABLES = {
     "trained",
     "instruct": "accuracy forms inside instructions pks proofs recall unsupported",
     "noise": " ".join(
-        grid + kind for grid in ("arrangements", "ladder", "precision", "retrieved") for kind in ("", "-errors", "-inside")
+        grid + kind
+        for grid in ("arrangements", "ladder", "precision", "retrieved")
+        for kind in ("", "-errors", "-inside")
     ),
 }
 

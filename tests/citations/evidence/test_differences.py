@@ -20,5 +20,7 @@ from interp.citations.evidence.differences import differing_words
 )
 def test_only_the_words_that_differ_are_marked(statement, evidence, own, theirs):
     spans = differing_words(statement, evidence)
-    marked = [[text[start:end] for start, end in found] for text, found in zip((statement, evidence), spans, strict=True)]
+    marked = [
+        [text[start:end] for start, end in found] for text, found in zip((statement, evidence), spans, strict=True)
+    ]
     assert marked == [own, theirs]
