@@ -79,7 +79,7 @@ def test_a_run_of_format_1(cli, tmp_path):
     moved = (probes["logprobs"]["counter-all"] - probes["logprobs"]["clean"]).map(lambda tokens: np.abs(tokens).sum())
     css = run.css().query("method == 'ralm' and condition == 'counter-all'")
     assert (css["n"].item(), css["mean"].item()) == (2, pytest.approx(moved.mean()))
-    printed = cli("report", folder)
+    printed = cli("report", folder, "--details")
     assert (printed.returncode, run.unfinished()) == (0, 0)
     assert all(title in printed.stdout for title in ("Accuracy", "PKS by layer", "heads", "margin", "leave-one-out"))
 
@@ -91,7 +91,7 @@ def test_a_run_of_format_1_with_accounts(cli, tmp_path):
     assert run.accounts[stored.columns].shape == stored.shape
     parts = run.account().query("condition == 'counter-all'").set_index("part")["mean"]
     assert parts["ffn"] == pytest.approx(stored.query("condition == 'counter-all'")["ffn"].map(sum).mean(), abs=1e-5)
-    printed = cli("report", folder)
+    printed = cli("report", folder, "--details")
     assert (printed.returncode, run.unfinished()) == (0, 0)
     assert all(title in printed.stdout for title in ("Where the choice comes from", "Controls for the change in PKS"))
 
@@ -104,7 +104,7 @@ def test_a_run_of_format_1_with_a_map_and_samples(cli, tmp_path):
     assert run.patch_map()["is_exact"].sum() == 2
     second = run.answers().query("sample == 1")["response"]
     assert sorted(second) == sorted(pd.read_parquet(folder / "samples")["text"])
-    printed = cli("report", folder)
+    printed = cli("report", folder, "--details")
     assert (printed.returncode, run.unfinished()) == (0, 0)
     assert all(words in printed.stdout for words in ("residual 0 at last: add 0.5", "largest patches over spans"))
 
@@ -130,7 +130,7 @@ def test_a_run_of_format_1_with_a_users_values(cli, tmp_path):
     np.testing.assert_allclose(change, np.mean((sizes["reversed"] - sizes["counter-all"]).tolist(), 0))
     assert run.answers()["response"].tolist() == run.responses.query("stage == 'check'")["text"].tolist()
     assert "reversed" in set(run.rates().query("measure == 'follow_rate'")["condition"])
-    printed = cli("report", folder)
+    printed = cli("report", folder, "--details")
     assert (printed.returncode, run.unfinished()) == (0, 0)
     assert all(name in printed.stdout for name in ("ffn_size by layer", "sharper", "text of draft"))
 
@@ -163,7 +163,7 @@ def test_a_steering_of_format_1_and_a_run_with_it(cli, tmp_path):
     run = interp.evaluate(STORED / "steered.jsonl", STORED / "model", steer=steering, gate=True, **settings)
     assert run.answers()["response"].equals(stored.answers()["response"])
     assert stored.cells()["seconds"].notna().all()
-    printed = cli("report", shutil.copytree(stored.path, tmp_path / "run"))
+    printed = cli("report", shutil.copytree(stored.path, tmp_path / "run"), "--details")
     assert (printed.returncode, "Resists, learns and keeps" in printed.stdout) == (0, True)
 
 
@@ -208,7 +208,7 @@ def test_a_run_of_format_1_with_sound_edits(cli, tmp_path):
     stored = pd.read_parquet(folder / "contexts")
     assert sorted(map(list, run.contexts["substitute_aliases"])) == sorted(map(list, stored["substitute_aliases"]))
     assert any(map(len, stored["substitute_aliases"]))
-    printed = cli("report", folder)
+    printed = cli("report", folder, "--details")
     assert (printed.returncode, run.unfinished(), dict(run.header())["Edits"][:6]) == (0, 0, "sound:")
 
 
@@ -223,7 +223,7 @@ def test_citation_weights_of_format_1_and_a_run_with_them(cli, tmp_path):
     stored = interp.open_run(STORED / "run-1-cited")
     found = interp.cite(STORED / "log.jsonl", STORED / "model", citation_weights=STORED / "citation-weights-1")
     pd.testing.assert_frame_equal(found.citations, stored.citations, atol=1e-4)
-    printed = cli("report", shutil.copytree(stored.path, tmp_path / "run"))
+    printed = cli("report", shutil.copytree(stored.path, tmp_path / "run"), "--details")
     assert (printed.returncode, stored.unfinished(), "learned-attention" in printed.stdout) == (0, 0, True)
 
 
@@ -254,5 +254,5 @@ def test_a_run_of_format_1_on_a_conversation_that_has_grown(cli, tmp_path):
     )
     found = interp.cite(STORED / "conversations.jsonl", STORED / "model", progress=False)
     pd.testing.assert_frame_equal(found.statements(), stored.statements(), atol=1e-4)
-    printed = cli("report", shutil.copytree(stored.path, tmp_path / "run"))
+    printed = cli("report", shutil.copytree(stored.path, tmp_path / "run"), "--details")
     assert (printed.returncode, stored.unfinished(), "its row cannot be read" in printed.stdout) == (0, 0, True)

@@ -60,10 +60,12 @@ class RunPrinter:
         if not (self._with_details or self._as_json):
             self.out.print(text(f"Next: {next_step}"), soft_wrap=True)
 
-    def write_page(self, write: Callable[[], Path]) -> None:
+    def write_page(self, write: Callable[[], Path], *, is_named: bool = True) -> None:
         """A read-only run can still be read, so a failure waits until all is printed."""
         try:
-            self.out.print(text(f"\nPage: {write()}", "bold"), soft_wrap=True)
+            path = write()
+            if is_named:
+                self.out.print(text(f"\nPage: {path}", "bold"), soft_wrap=True)
         except StorageError as error:
             self._unwritten = error
 

@@ -25,7 +25,7 @@ def load_config(id_: str, revision: str | None) -> tuple[Any, str | None]:
     """The model's config, and the commit of the hub that it comes from."""
     if id_.startswith((".", "/", "~")) and not Path(id_, "config.json").is_file():
         raise InterpError(f"There is no model in {id_}: it has no config.json. Check the --model path.")
-    with explained(id_), progress.quiet_transformers():
+    with explained(id_, revision), progress.quiet_transformers():
         # The hub's cache keeps each commit's files in a folder named after it.
         snapshot = Path(transformers.utils.cached_file(id_, "config.json", revision=revision)).parent
         revision = None if Path(id_).is_dir() else snapshot.name
@@ -98,16 +98,16 @@ def _without_conversion() -> AbstractContextManager[Any]:
 
 
 @contextmanager
-def explained(id_: str) -> Iterator[None]:
+def explained(id_: str, revision: str | None = None) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the hub, safetensors and tokenizers each have errors of their own
         if isinstance(error, InterpError) or is_out_of_memory(error):
             raise
-        raise InterpError(_explanation(id_, error)) from error
+        raise InterpError(_explanation(id_, revision, error)) from error
 
 
-def _explanation(id_: str, error: BaseException) -> str:
+def _explanation(id_: str, revision: str | None, error: BaseException) -> str:
     cause: BaseException | None = error
     while cause is not None:
         if isinstance(cause, hub_errors.GatedRepoError):
@@ -120,6 +120,8 @@ def _explanation(id_: str, error: BaseException) -> str:
         cause = cause.__cause__
     if Path(id_).is_dir():
         return f"Cannot load the model in {id_}: {first_line(error)}. It needs weights and a tokenizer."
+    if revision:
+        return f"Cannot get the revision {revision!r} of {id_!r}: {first_line(error)}. Check both, and your connection."
     return (
         f"Cannot get the model {id_!r}: {first_line(error)}. Check its name and your connection, and sign in "
         f"with `hf auth login` if it is private or gated. --model also takes a folder, or one of: "

@@ -187,10 +187,11 @@ class RunWriter:
 
     def hold(self, table: str, rows: Iterable[Row]) -> None:
         """Keep rows for the next flush."""
-        self._waiting.setdefault(table, []).extend(rows)
+        waiting = self._waiting.setdefault(table, [])
+        waiting.extend(rows)
+        self.has_added |= bool(waiting)
 
     def add(self, table: str, rows: Iterable[Row]) -> None:
-        self.has_added = True
         self.hold(table, rows)
         self.flush_if_due()
 

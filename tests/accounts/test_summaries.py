@@ -80,7 +80,7 @@ def test_a_head_that_always_favours_one_answer_is_named(accounted):
         terms[2, 0] += 20
     first, second = planted.account_heads().query("condition == 'clean'").head(2).itertuples()
     assert [(row.layer, row.head, row.favours) for row in (first, second)] == [(1, 2, "substitute"), (2, 0, "gold")]
-    assert "Head 2 of layer 1 reliably does most for the false answer" in planted._repr_html_()
+    assert re.search(r"Head 2 of layer 1 does most for the false answer \(-[\d.]+\), and head 0", planted._repr_html_())
 
 
 def test_the_lens_and_the_confirmation(accounted):
@@ -104,7 +104,7 @@ def test_agreement_between_runs_and_halves(accounted, model, cli):
     means = [stacked(run, "heads", "clean").mean(0).ravel() for run in (accounted, invented)]
     assert row["mean"] == pytest.approx(stats.spearmanr(*means).statistic)
     assert (row["n"], row["versus_n"]) == (24, 12)
-    assert re.search(rf"24 \+ 12 +{row['mean']:.2f} ", cli("report", accounted.path, invented.path).stdout)
+    assert re.search(rf"24 \+ 12 +{row['mean']:.2f} ", cli("report", accounted.path, invented.path, "--details").stdout)
     assert row["shared"] == len(set.intersection(*(set(np.argsort(-abs(side))[:10]) for side in means)))
     assert accounted.head_agreement()[["n", "versus_n"]].drop_duplicates().to_numpy().tolist() == [[12, 12]]
     other = interp.account(
@@ -227,16 +227,16 @@ def test_a_run_without_accounts_says_how_to_get_them(run):
 
 
 @pytest.mark.usefixtures("bare_pages")
-def test_the_command_ends_in_its_finding(cli, model_folder, monkeypatch):
+def test_the_command_gives_its_finding(cli, model_folder, monkeypatch):
     arguments = ("account", "--model", model_folder, "--limit", 4, "--max-new-tokens", 2, "--out", "run")
-    done = cli(*arguments)
+    done = cli(*arguments, "--details")
     assert done.returncode == 0
     finding = " ".join(done.stdout.rpartition("Finding")[2].split())
     wins = (stacked(interp.open_run("run"), "logit_difference") > 0).sum()
     assert (
         f"false answer in every passage: The model prefers the true answer to the false one on {wins} of 4" in finding
     )
-    assert finding.endswith("There are too few questions to say which heads do this.")
+    assert re.search(r"does most for the false answer \(-[\d.]+, not significant\)", finding)
     monkeypatch.setattr("interp.runs.engine.workspace.started", None)
     assert len(json.loads(cli(*arguments, "--json").stdout)["account_heads"]) == 24
     assert "Where the choice comes from" in cli("report", "run").stdout

@@ -163,7 +163,7 @@ def test_only_the_last_position_is_differentiated(model, monkeypatch):
 
     monkeypatch.setattr(block, "forward", watched)
     rows_of(model.network)
-    assert lengths == [1] * 6
+    assert lengths == [3] * 3 + [1] * 6  # first, three tokens check that gradients pass
 
 
 def test_a_lora_adapter_counts_as_part_of_its_heads():

@@ -3,6 +3,7 @@
 import hashlib
 import shlex
 from importlib.metadata import version
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -37,7 +38,7 @@ def test_the_paragraph_has_the_data_what_was_left_out_the_tests_and_the_works(cl
     expected = [
         "tiny-llama",
         run.manifest["model"]["fingerprint"][:16],
-        hashlib.sha256(questions.read_bytes()).hexdigest(),
+        hashlib.sha256(Path(questions).read_bytes()).hexdigest(),
         "all 5 questions",
         "clean has n = 5",
         f"has n = 4, with 1 left out ({run.skipped['reason'].item()}: 1)",

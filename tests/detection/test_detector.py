@@ -183,7 +183,7 @@ def test_the_commands_on_a_spreadsheet_with_labels_as_words(cli, model_folder, t
     assert any(row["low"] and row["low"] < row["auc"] < row["high"] for row in document["aucs"])
     assert {path.suffix for path in (tmp_path / "detector").rglob("[!.]*.*")} == {".json", ".parquet"}
 
-    scored = cli("detect", "score", "detector", "--dataset", "new.csv", "--out", "scored")
+    scored = cli("detect", "score", "detector", "--dataset", "new.csv", "--out", "scored", "--details")
     assert "PKS minus ECS" in scored.stdout
     assert "riskiest" in scored.stdout
     assert len(pd.read_parquet(tmp_path / "scored/sentence_risks.parquet")) == 16

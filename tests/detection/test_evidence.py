@@ -80,7 +80,7 @@ def test_the_terminal_gives_the_reason_the_evidence_and_wrong_markers(cli, model
     file = tiny.write_jsonl(tmp_path / "log.jsonl", [LOG[1], LOG[3], LOG[6]])
     printed = " ".join(cli("detect", "score", "--dataset", file, "--model", model_folder).stdout.split())
     assert all(words in printed for words in ("2 of 3 responses", "passages contradict 1", "not-found", "[2] in 3"))
-    printed = " ".join(cli("cite", "--dataset", file, "--model", model_folder).stdout.split())
+    printed = " ".join(cli("cite", "--dataset", file, "--model", model_folder, "--details").stdout.split())
     for words in ("contradict it: The pool has eight lanes.", "No source carries it.", "Its marker [2] points at no"):
         assert words in printed
 

@@ -186,7 +186,7 @@ def test_the_commands_and_the_page(shape, cli, tmp_path):
     for command in ("pks", "patch", "account"):
         done = cli(command, "--model", folder, "--limit", 4, "--top-k", 2, "--target", "gold", "--out", "run")
         assert (done.returncode, "nan" in done.stdout.lower().split()) == (0, False), done.stderr
-    assert "recurrent mixers" in done.stdout
+    assert "recurrent mixers" in cli("report", "run", "--details").stdout
     assert json.loads(cli("pks", "--model", folder, "--limit", 4, "--top-k", 2, "--out", "run", "--json").stdout)
     assert cli("export", "run").returncode == cli("report", "run").returncode == 0
     assert "from a plain float32 pass" in cli("doctor", "--model", folder).stdout

@@ -23,8 +23,9 @@ def with_scaled_weights(network, ffn, head):
     mixer = child(
         child(first, "self_attn", "attn", "attention", "self_attention"), "o_proj", "c_proj", "dense", "out_proj"
     )
+    width = getattr(network.config, "v_head_dim", 8)
     with torch.no_grad():
-        (mixer.weight if network.config.model_type == "gpt2" else mixer.weight.T)[16:24] *= head
+        (mixer.weight if network.config.model_type == "gpt2" else mixer.weight.T)[2 * width : 3 * width] *= head
         if network.config.model_type in NORMS_ITS_ATTENTION:
             offset = int(network.config.model_type in NORMS_ADD_ONE)
             child(second, "post_mlp_layernorm", "post_feedforward_layernorm").weight.add_(offset).mul_(ffn).sub_(offset)

@@ -65,7 +65,7 @@ def test_the_control_stands_beside_the_edit(patched, cli):
         assert row.p == pytest.approx(stats.ttest_rel(*pairs.to_numpy().T).pvalue)
     assert patched.pks_against_control()["change"].mean() == pytest.approx(row.change)
     title = "The false answer against the control"
-    assert title in cli("report", patched.path).stdout
+    assert title in cli("report", patched.path, "--details").stdout
     assert title in (patched.path / "report.html").read_text()
     assert title in patched._repr_html_()
 
@@ -116,7 +116,7 @@ def test_under_an_edit_the_gold_passage_is_the_baselines(model):
 
 
 def test_the_commands_share_a_folder_and_resume_without_the_model(cli, model_folder, monkeypatch):
-    same = ("--model", model_folder, "--limit", 3, "--top-k", 3, "--out", "run")
+    same = ("--model", model_folder, "--limit", 3, "--top-k", 3, "--out", "run", "--details")
     assert "The margin that comes back in counter-all" in cli("patch", *same).stdout
     assert "Attention against leave-one-out" in cli("attribute", *same, "--condition", "counter-all").stdout
     assert "The heads that follow" in cli("attention", *same, "--condition", "counter-all", "--heads").stdout

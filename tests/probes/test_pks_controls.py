@@ -86,6 +86,7 @@ def test_the_commands_that_show_the_change_show_its_controls(cli, model_folder):
         "counter-all",
         "--out",
         "run",
+        "--details",
     )
     plain = " ".join(cli("pks", *common).stdout.split())
     assert all(words in plain for words in ("first token", "later tokens", "Add --known"))

@@ -115,7 +115,7 @@ def test_the_change_in_pks_is_split_by_right_and_wrong(scripted):
 
 
 def test_terminal_and_page_show_the_measures(scripted, cli):
-    printed, page = cli("report", scripted.path).stdout, (scripted.path / "report.html").read_text()
+    printed, page = cli("report", scripted.path, "--details").stdout, (scripted.path / "report.html").read_text()
     for expected in ("33.3", "Containment", "gives the substitute", "between methods", "whether the answer is right"):
         assert expected in printed
         assert expected in page

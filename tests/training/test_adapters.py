@@ -146,7 +146,9 @@ def test_ray_workers_use_it_and_intervene_and_patch_alike(adapter):
 
 def test_report_sets_runs_side_by_side(runs, cli):
     paths = [run.path for run in runs]
-    done = cli("report", *paths)
+    short = cli("report", *paths).stdout
+    assert ("Differences from unchanged" in short, short.count("Page: ")) == (True, 1)
+    done = cli("report", *paths, "--details")
     page = (paths[1] / "comparison.html").read_text()
     assert "Side by side, on 4 shared questions" in done.stdout
     assert "on the 4 questions that all runs were shown alike" in page

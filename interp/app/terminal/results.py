@@ -37,7 +37,9 @@ def print_report(runs: Sequence[Run], examples: Sequence[str], as_json: bool, wi
         if len(runs) == 1 or with_details or as_json:
             printer.print_run(run, _print_summary, _print_everything, examples)
         else:
-            printer.write_page(partial(run.write_report, example=examples))
+            printer.write_page(
+                partial(run.write_report, example=examples), is_named=False
+            )  # the comparison links to it
     comparison = _compared(runs, printer, as_json, with_details) if len(runs) > 1 else None
     for later in runs[1:] if with_details and not as_json else ():
         with suppress(InterpError):  # they are of two models, or have no accounts in common

@@ -8,6 +8,7 @@ from rich.console import Console
 from interp.display.sections import Drawing, Section
 from interp.display.terminal import print_claims, print_short_table, print_text_table
 from interp.runs.answers import text_tables
+from interp.runs.answers.cell_text import cells_table
 from interp.runs.answers.tables import AnswerTables
 
 if TYPE_CHECKING:
@@ -64,4 +65,7 @@ def print_results(out: Console, run: AnswerTables) -> None:
 def print_summary(out: Console, run: Any) -> None:
     """`run` is a `Run`."""
     print_claims(out, run._headline()[:_CLAIMS_ON_A_SCREEN])
-    print_short_table(out, text_tables.strict_accuracy_table(run))
+    settings = run.manifest["settings"]
+    # A sample that is half known by design has no telling accuracy, and a steering is judged by its cells.
+    is_about_cells = any(settings.get(name) for name in ("per_cell", "steer")) and len(run.cells())
+    print_short_table(out, cells_table(run.cells()) if is_about_cells else text_tables.strict_accuracy_table(run))

@@ -8,6 +8,7 @@ from rich.console import Console
 
 from interp.display.column_chart import print_column_chart
 from tests import tiny
+from tests.detection.test_detector import OTHERS
 
 pytestmark = pytest.mark.filterwarnings("ignore::interp.DataWarning")
 SCREEN = 40  # lines
@@ -21,11 +22,12 @@ FEW = ["--limit", "4", "--max-new-tokens", "3"]
         *([name, *FEW] for name in ("pks", "css", "attention", "eval", "account", "patch", "attribute", "cite")),
         ["patch", "--over", "heads", *FEW],
         ["eval", "--method", "ralm,instructrag,ideal-rag", *FEW],
-        ["detect", "score", "--dataset", tiny.STORED / "log.jsonl"],
+        ["detect", "score", "--dataset", "log.jsonl"],
     ],
     ids=lambda command: " ".join(map(str, command[:3])),
 )
-def test_a_command_fits_a_screen_and_details_has_more(cli, model_folder, command):
+def test_a_command_fits_a_screen_and_details_has_more(cli, model_folder, tmp_path, command):
+    tiny.write_jsonl(tmp_path / "log.jsonl", OTHERS)
     arguments = [*command, "--model", model_folder, "--out", "run"]
     for asked in (arguments, ["report", "run"]):
         short, whole = cli(*asked), cli(*asked, "--details")

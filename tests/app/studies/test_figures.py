@@ -145,7 +145,7 @@ def test_the_script_writes_every_format_and_text_stays_text(hostile, tmp_path):
     chromium()
     script = [sys.executable, ROOT / "analyses/figures.py", hostile.path, "--format", "html,png,svg,pdf"]
     subprocess.run(script, cwd=tmp_path, check=True)
-    folder = tmp_path / "figures/out"
+    folder = tmp_path / "build/figures/out"
     assert (folder / "grid-1-css.png").read_bytes().startswith(b"\x89PNG")
     assert (folder / "grid-1-css.pdf").read_bytes().startswith(b"%PDF")
     assert "=1+$a$" in (folder / "grid-1-css.svg").read_text()
