@@ -1,6 +1,7 @@
 """GPUs without a GPU. Tensors stay on the CPU, but carry a device, and refuse to be mixed as real ones do."""
 
 from contextlib import contextmanager
+from types import SimpleNamespace
 from unittest import mock
 
 import torch
@@ -128,6 +129,9 @@ class SimulatedGpus(TorchFunctionMode):
 def simulated_gpus(gpus=None):
     gpus = gpus or SimulatedGpus()
     facts = {"memory_reserved": lambda _: 0, "memory_allocated": lambda _: 0, "get_device_capability": lambda _: (9, 0)}
+    # Newer versions of transformers choose how to run a mixture of experts by these.
+    facts["get_device_properties"] = lambda _: SimpleNamespace(memory_clock_rate=2_619_000, memory_bus_width=5120)
+    facts["is_current_stream_capturing"] = lambda: False
     with mock.patch.multiple(torch.cuda, mem_get_info=lambda _: (int(gpus.free_bytes), 0), **facts), gpus:
         yield gpus
 
