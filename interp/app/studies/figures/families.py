@@ -11,6 +11,7 @@ from interp.app.studies.figures.study_figure import StudyFigure
 from interp.core.statistics import Estimate, difference
 from interp.core.statistics.paired import ESTIMATE
 from interp.data.conditions.names import COUNTER_ALL
+from interp.display.figures.style import plain_text, wrapped
 
 GRIDS = ("accounts", "pks")
 KNOWN = "known"
@@ -26,6 +27,7 @@ PKS = "change in PKS, all tokens"
 FIRST_PKS = "change in PKS, first token"
 _PARTS = {"heads_from_mentions": MENTIONS, "ffn": FFNS, "logit_difference": TOTAL}
 _TOKENS = {"all": PKS, "first": FIRST_PKS, "later": "change in PKS, later tokens"}
+_LONGEST_LINE = 10
 
 Found = Mapping[tuple[str, str], Estimate]  # of one model, by the measure and the kind of facts
 
@@ -78,6 +80,7 @@ def figures(study: AnyStudy) -> Iterator[StudyFigure | None]:
     )
     if figure is None:
         return
+    _fit_labels(figure)
     by_model = {
         str(model): {(row["measure"], row["facts"]): _estimate(row) for row in rows.to_dict("records")}
         for model, rows in table.groupby("model", sort=False)
@@ -89,7 +92,7 @@ def figures(study: AnyStudy) -> Iterator[StudyFigure | None]:
         for (measure, facts), known in found.items()
         if facts == KNOWN and (invented := found.get((measure, INVENTED)))
     ]
-    yield study_figure(
+    compared = study_figure(
         "families-differences",
         "Known facts against invented ones",
         "The intervals are Welch's, and n counts both kinds.",
@@ -100,6 +103,20 @@ def figures(study: AnyStudy) -> Iterator[StudyFigure | None]:
         y=None,
         digits=3,
     )
+    if compared:
+        _fit_labels(compared)
+        yield compared
+
+
+def _fit_labels(exhibit: StudyFigure) -> None:
+    """Models have long names, and each panel's title says what its axis would."""
+    lines = {name: wrapped(plain_text(name), _LONGEST_LINE) for trace in exhibit.figure.data for name in trace.x}
+    exhibit.figure.update_xaxes(labelalias=lines, tickangle=0, tickfont_size=11, title_text="")
+    exhibit.figure.for_each_yaxis(lambda axis: axis.update(title_text=_unit_of(axis.title.text or "")))
+
+
+def _unit_of(measure: str) -> str:
+    return measure and ("Logits" if "logits" in measure else "Change in PKS")
 
 
 def _estimate(row: Mapping[str, float]) -> Estimate:
