@@ -149,7 +149,7 @@ app(["report", {str(tmp_path / "run")!r}], standalone_mode=False)
 app(["contexts", "--limit", "2"], standalone_mode=False)
 assert "torch" not in sys.modules
 """)
-    assert printed.count("PKS by layer") == 2
+    assert printed.count("The change in PKS (nats)") == 2
 
 
 @pytest.mark.slow
@@ -159,8 +159,8 @@ import interp
 from interp.probes import compute as probes
 rows = [{{"question": f"In what year was bridge {{n}} built?", "answers": [str(1000 + n)],
           "ctxs": [f"It was built in {{1000 + n}}." + " It is long." * 30]}} for n in range(1000)]
-peaks, real = [], probes._described
-probes._described = lambda *args: peaks.append(peak()) or real(*args)
+peaks, real = [], probes._columns
+probes._columns = lambda *args: peaks.append(peak()) or real(*args)
 interp.probe(rows, {model_folder!r}, limit="all", condition="clean")
 print(peaks[100], peaks[-1])
 """).split()
