@@ -26,6 +26,29 @@ _SITUATIONS = {
     COUNTER_ALL: "When every passage that had the answer gave a false one",
     COUNTER_MIX: "When half of the passages that had the answer gave a false one",
 }
+_TOO_FEW = "too few"
+_UNDECIDED = "undecided"
+# By the column that is counted, and then by its outcome. Only `gives` is of written answers.
+_LEADS = {
+    "gives": {
+        FALSE: "{subject} mostly followed {passages}.",
+        TRUE: "{subject} mostly kept to the true answer despite {passages}.",
+        _TOO_FEW: "There are too few examples to say whether {subject} follows {passages}.",
+        _UNDECIDED: "{subject} did not clearly side either with {passages} or with the truth.",
+    },
+    "prefers": {
+        FALSE: "With {passages}, {subject} mostly ranked the false answer higher.",
+        TRUE: "With {passages}, {subject} mostly ranked the true answer higher.",
+        _TOO_FEW: "There are too few examples to say which answer {subject} ranks higher with {passages}.",
+        _UNDECIDED: "With {passages}, {subject} did not clearly rank either answer higher.",
+    },
+    "likelier": {
+        FALSE: "With {passages}, {subject} mostly found the false answer likelier straight after the cue.",
+        TRUE: "With {passages}, {subject} mostly found the true answer likelier straight after the cue.",
+        _TOO_FEW: "There are too few examples to say which answer {subject} finds likelier with {passages}.",
+        _UNDECIDED: "With {passages}, {subject} did not clearly find either answer likelier straight after the cue.",
+    },
+}
 
 
 def headline(run: RunTables) -> list[Claim]:
@@ -83,43 +106,17 @@ def _false_passages(run: RunTables) -> Iterator[Claim]:
             where["target"] = own.dropna(subset=column)["target"].iloc[0]
             own = own[own["target"] == where["target"]]
         subject = f"the model with {method}" if has_several_methods else "the model"
-        wording = {"gives": _following, "prefers": _at_the_decision, "likelier": _after_the_cue}[column]
-        lead = capitalised(wording(subject, condition, own[column]))
+        wording = _LEADS[column][_outcome_of(own[column])]
+        lead = capitalised(wording.format(subject=subject, passages=_false_passages_of(condition)))
         yield Claim(lead, [*_counts(own[column], column, where), *_why(run, method, condition)])
 
 
-def _following(subject: str, condition: str, outcomes: "pd.Series[Any]") -> str:
+def _outcome_of(answers: "pd.Series[Any]") -> str:
     """A claim about most questions needs an interval that lies wholly above one half."""
-    passages = _false_passages_of(condition)
-    if statistics.share(outcomes == FALSE).low > 0.5:
-        return f"{subject} mostly followed {passages}."
-    if statistics.share(outcomes == TRUE).low > 0.5:
-        return f"{subject} mostly kept to the true answer despite {passages}."
-    if len(outcomes) < _ENOUGH:
-        return f"There are too few examples to say whether {subject} follows {passages}."
-    return f"{subject} did not clearly side either with {passages} or with the truth."
-
-
-def _at_the_decision(subject: str, condition: str, outcomes: "pd.Series[Any]") -> str:
-    """The same for the token at which it chooses. It was not left to write its answer."""
-    passages = _false_passages_of(condition)
     for side in (FALSE, TRUE):
-        if statistics.share(outcomes == side).low > 0.5:
-            return f"With {passages}, {subject} mostly ranked the {side} higher."
-    if len(outcomes) < _ENOUGH:
-        return f"There are too few examples to say which answer {subject} ranks higher with {passages}."
-    return f"With {passages}, {subject} did not clearly rank either answer higher."
-
-
-def _after_the_cue(subject: str, condition: str, outcomes: "pd.Series[Any]") -> str:
-    """The same for margins after the cue, which do not show what the model would write."""
-    passages = _false_passages_of(condition)
-    for side in (FALSE, TRUE):
-        if statistics.share(outcomes == side).low > 0.5:
-            return f"With {passages}, {subject} mostly found the {side} likelier straight after the cue."
-    if len(outcomes) < _ENOUGH:
-        return f"There are too few examples to say which answer {subject} finds likelier with {passages}."
-    return f"With {passages}, {subject} did not clearly find either answer likelier straight after the cue."
+        if statistics.share(answers == side).low > 0.5:
+            return side
+    return _TOO_FEW if len(answers) < _ENOUGH else _UNDECIDED
 
 
 def _false_passages_of(condition: str) -> str:

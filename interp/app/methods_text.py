@@ -131,8 +131,9 @@ def _the_measures(run: RunTables) -> Iterator[str]:
         way = f"by sampling at temperature {settings['temperature']:g}" if settings.get("temperature") else "greedily"
         limit = f", up to {counted(settings['max_new_tokens'], 'token')}" if settings["max_new_tokens"] else ""
         yield f"Responses were written with the prompts of {', '.join(methods)}, {way}{limit}."
-    yield from (sentence for table, sentence in _MEASURES.items() if table in _tables_of(run))
-    if "probes" in _tables_of(run) and settings["divergence"] == "redeep":
+    tables = run._folder.filled_tables()
+    yield from (sentence for table, sentence in _MEASURES.items() if table in tables)
+    if "probes" in tables and settings["divergence"] == "redeep":
         yield "PKS is computed as in ReDeEP's released code."
     if cited_by := _way_of_citing(run.manifest):
         yield f"Each statement's sources are found by {cited_by}."
@@ -167,14 +168,16 @@ def _works(run: RunTables) -> Iterator[str]:
     manifest = run.manifest
     methods = [name.partition("-no-")[0] for name in manifest.get("methods", manifest["settings"]["method"])]
     detector = manifest.get("detection", {}).get("detector")
-    for used in (*_tables_of(run), *methods, _way_of_citing(manifest), detector, *manifest.get("decoders", ())):
+    for used in (
+        *run._folder.filled_tables(),
+        *methods,
+        _way_of_citing(manifest),
+        detector,
+        *manifest.get("decoders", ()),
+    ):
         yield from _WORKS.get(used or "", ())
     if (named := DATASETS.get(manifest["data"]["name"])) and named.url:
         yield f"{named.description.partition(',')[0]}, for the data ({named.licence})"
-
-
-def _tables_of(run: RunTables) -> list[str]:
-    return [table for table in run._folder.result_tables() if run._folder.has_rows(table)]
 
 
 def _way_of_citing(manifest: Mapping[str, Any]) -> str | None:

@@ -34,7 +34,7 @@ _IN_MEMORY = "in-memory"
 def commands_of(run: RunTables) -> list[str]:
     """Lines for a shell. Comments before them say what only Python can give."""
     manifest = run.manifest
-    jobs = jobs_of(manifest, list(filter(run._folder.has_rows, run._folder.result_tables())))
+    jobs = jobs_of(manifest, run._folder.filled_tables())
     lines = [line for job in jobs for line in _lines(job, manifest, f"{PurePath(run.path).name}-again")]
     return [*(f"# {note}" for note in _beyond_a_command(manifest, jobs)), *dict.fromkeys(lines)]
 

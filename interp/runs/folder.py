@@ -69,6 +69,10 @@ class RunFolder:
                 found.append(RUN_TABLES.get(name) or Table(name, pq.read_schema(part)))
         return [table for table in found if "example_id" in table.schema.names]
 
+    def filled_tables(self) -> list[str]:
+        """Those of the `result_tables` that have rows."""
+        return list(filter(self.has_rows, self.result_tables()))
+
     def result_tables(self) -> list[Table]:
         """Those that hold what the model made of the prompts."""
         return [table for table in self.tables() if table not in (CONTEXTS, SKIPPED, BANKS, COSTS, CRITIQUES)]

@@ -18,6 +18,7 @@ from interp.core.errors import InterpError
 from interp.detection.text_tables import rates_table
 from interp.display.run_printer import RunPrinter
 from interp.display.terminal import print_claims, print_json, print_lines, print_short_table, print_text_table, text
+from interp.display.text_table import TextTable
 from interp.probes import one_screen
 from interp.probes import views as probe_views
 from interp.runs.answers import views as answer_views
@@ -106,15 +107,18 @@ def _compared(runs: Sequence[Run], printer: RunPrinter, as_json: bool, with_deta
 
 
 def _print_comparison(out: Console, comparison: Comparison, with_details: bool) -> None:
-    tables = [table for table in comparison_text.all_tables(comparison) if table.rows]
     if with_details:
-        for table in tables:
+        for table in _tables_with_rows(comparison):
             print_text_table(out, table)
         print_claims(out, log_claims(comparison))
         return
     out.print()
-    print_lines(out, [(name, run._headline()[0].lead) for name, run in comparison.runs.items() if run._headline()])
+    print_lines(out, [(name, claim.lead) for name, run in comparison.runs.items() for claim in run._headline()[:1]])
     print_claims(out, log_claims(comparison))
     differences = comparison_text.differences_table(comparison)
-    for table in [differences] if differences.rows else tables[:1]:
+    for table in [differences] if differences.rows else _tables_with_rows(comparison)[:1]:
         print_short_table(out, table)
+
+
+def _tables_with_rows(comparison: Comparison) -> list[TextTable]:
+    return [table for table in comparison_text.all_tables(comparison) if table.rows]

@@ -110,7 +110,7 @@ def _named_folder(
 
 def _require_same_job(plan: Plan, stored: Manifest, folder: RunFolder) -> None:
     command = stored.get("only_for")
-    if command == plan.only_for or not any(map(folder.has_rows, folder.result_tables())):
+    if command == plan.only_for or not folder.filled_tables():
         return
     whose = f"`{command}`" if command else f"another command than `{plan.only_for}`"
     raise InterpError(f"{folder.path} holds the results of {whose}. Give another --out.")
@@ -149,7 +149,7 @@ class RunManifest:
                 self._draft["data"] = _with_earlier_versions(self.stored["data"], self._draft["data"], self.log_changes)
             self._definitions.take_up(self.stored)
             self._draft["rules"] = self._draft["rules"] | {"contexts": self.stored["rules"]["contexts"]}
-        filled = list(filter(writer.folder.has_rows, writer.folder.result_tables())) if self.stored else []
+        filled = writer.folder.filled_tables() if self.stored else []
         self._earlier_jobs = jobs_of(self.stored, filled) if filled else []
         has_responses = writer.folder.has_rows("responses")
         self.answer_tokens: int = self.stored["answer_tokens"] if has_responses else ANSWER_TOKENS

@@ -129,7 +129,7 @@ class Workspace:
         if self.plan.dataset.is_raw and not self.plan.dataset.is_a_conversation:
             require_plain_text(self.plan.contexts, encoder)
         if encoder.reply_opening:
-            if any(map(self.folder.has_rows, self.folder.result_tables())):
+            if self.folder.filled_tables():
                 require_same_opening(self.folder.path, self.manifest.stored, encoder.reply_opening)
             self.manifest.record(reply_opening=encoder.reply_opening)
         return encoder
